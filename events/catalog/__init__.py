@@ -1,0 +1,1 @@
+"""The suites and targets that a tenant has saved."""

@@ -1,0 +1,1 @@
+"""What users write: suites, cases, rules, metrics, targets and transcripts."""

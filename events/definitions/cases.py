@@ -1,0 +1,132 @@
+"""A case: what the agent is told, and what is expected of it."""
+
+from typing import Annotated, Self, TypeAlias
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from thrice.events.definitions.rules import Rule
+from thrice.events.definitions.transcripts import GivenTranscript, Message, as_text
+from thrice.events.limits import MAX_ATTEMPTS_PER_CASE, MAX_TURNS
+from thrice.events.values import Frozen, Json, Name, content_fingerprint
+
+DEFAULT_MAX_TURNS = 20
+DEFAULT_MAX_TOOL_ROUNDS = 30
+DERIVED_ID_PREFIX = "case-"
+
+_text_or_list = Discriminator(lambda given: "<list>" if isinstance(given, list | tuple) else "<text>")
+_Text = Annotated[str, Tag("<text>")]
+Line: TypeAlias = Annotated[_Text | Annotated[tuple[str, ...], Field(min_length=1), Tag("<list>")], _text_or_list]
+Input: TypeAlias = Annotated[_Text | Annotated[tuple[Message, ...], Field(min_length=1), Tag("<list>")], _text_or_list]
+Output: TypeAlias = Annotated[str, BeforeValidator(as_text, json_schema_input_type=Json)]
+Turns: TypeAlias = Annotated[int, Field(ge=1, le=MAX_TURNS)]
+
+
+def _split_commas(given: Json) -> Json:
+    return [name.strip() for name in given.split(",") if name.strip()] if isinstance(given, str) else given
+
+
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_split_commas, json_schema_input_type=str | list[str])]
+
+
+class ToolAnswer(Frozen):
+    when: dict[str, Json] | None = None
+    returns: Json = None
+    error: str | None = None
+
+    @model_validator(mode="after")
+    def _returns_or_fails(self) -> Self:
+        if self.error is not None and self.returns is not None:
+            raise ValueError('an answer has "returns" or "error", not both.')
+        return self
+
+
+ToolAnswers: TypeAlias = dict[
+    str,
+    Annotated[
+        tuple[ToolAnswer, ...],
+        BeforeValidator(
+            lambda given: [given] if isinstance(given, dict) else given,
+            json_schema_input_type=ToolAnswer | list[ToolAnswer],
+        ),
+    ],
+]
+
+
+class Caller(Frozen):
+    """A script, or a goal for the caller model."""
+
+    script: Annotated[tuple[Line, ...], Field(max_length=MAX_TURNS)] = ()
+    goal: str | None = None
+    persona: str | None = None
+    facts: dict[str, Json] = Field(default_factory=dict)
+    max_turns: Turns = DEFAULT_MAX_TURNS
+    max_tool_rounds: Turns = DEFAULT_MAX_TOOL_ROUNDS
+
+    @model_validator(mode="after")
+    def _has_one_way_to_speak(self) -> Self:
+        if bool(self.script) == bool(self.goal):
+            raise ValueError('a caller has either a "script", or a "goal" for the caller model.')
+        return self
+
+
+class Case(Frozen):
+    id: Name | None = None
+    name: str | None = None
+    critical: bool | None = None
+    tags: Names = ()
+    vars: dict[str, Json] = Field(default_factory=dict)
+    input: Input | None = None
+    caller: Caller | None = None
+    expected: Output | None = None
+    expected_tools: Names | None = None
+    rules: tuple[Rule, ...] = ()
+    tools: ToolAnswers = Field(default_factory=dict)
+    output: Output | None = None
+    recorded: Annotated[tuple[GivenTranscript, ...], Field(max_length=MAX_ATTEMPTS_PER_CASE)] = ()
+    gold: dict[str, bool] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.input is not None and self.caller is not None:
+            raise ValueError('a case has an "input" or a "caller", not both.')
+        if self.output is not None and self.recorded:
+            raise ValueError('a case has an "output" or "recorded" conversations, not both.')
+        return self
+
+    @property
+    def case_id(self) -> str:
+        """Every case of a suite has an id: the suite derives those that were left out."""
+        assert self.id is not None
+        return self.id
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with what the case says or expects. Its labels are left out, and each rule has its own."""
+        return content_fingerprint(self, without={"id", "name", "critical", "tags", "rules", "gold"})
+
+    @property
+    def stored_attempts(self) -> int:
+        """How many attempts the case brings with it; 0 when the target has to be called."""
+        return 1 if self.output is not None else len(self.recorded)
+
+    @property
+    def input_text(self) -> str | None:
+        """The last thing that the user says in `input`."""
+        if isinstance(self.input, tuple):
+            return next((message.content for message in reversed(self.input) if message.role == "user"), None)
+        return self.input
+
+    @property
+    def title(self) -> str:
+        """Its name, or else its chosen id, or else its opening words."""
+        if self.name or not self.case_id.startswith(DERIVED_ID_PREFIX):
+            return self.name or self.case_id
+        opening = self.input_text or self._first_caller_line() or " · ".join(map(as_text, self.vars.values()))
+        words = " ".join(opening[:200].split())
+        return (words if len(words) <= 80 else words[:79] + "…") or self.case_id
+
+    def _first_caller_line(self) -> str | None:
+        if self.caller is None or not self.caller.script:
+            return self.caller.goal if self.caller else None
+        line = self.caller.script[0]
+        return line if isinstance(line, str) else line[0]

@@ -1,0 +1,58 @@
+"""Users' regular expressions and JSON Schemas, compiled so that they run in linear time and fetch nothing."""
+
+import json
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from thrice.events.values import Json
+
+if TYPE_CHECKING:
+    import jsonschema_rs
+
+
+@lru_cache(maxsize=1024)
+def compiled(pattern: str, *, ignore_case: bool = False) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    options.case_sensitive = not ignore_case
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        problem = error.args[0].decode(errors="replace")
+        raise ValueError(f"this is no RE2 pattern ({problem}). RE2 has no look-around or back-reference.") from None
+
+
+def check_pattern(pattern: str) -> str:
+    compiled(pattern)
+    return pattern
+
+
+def schema_validator(schema: Json) -> "jsonschema_rs.Validator":
+    return _schema_validator(json.dumps(schema))
+
+
+@lru_cache(maxsize=256)
+def _schema_validator(schema: str) -> "jsonschema_rs.Validator":
+    import jsonschema_rs
+
+    return jsonschema_rs.validator_for(
+        json.loads(schema), retriever=_refuse_to_fetch, pattern_options=jsonschema_rs.RegexOptions()
+    )
+
+
+def _refuse_to_fetch(address: str) -> Json:
+    raise ValueError("a $ref must point inside the schema")
+
+
+def check_schema(schema: Json) -> Json:
+    import jsonschema_rs
+
+    if not isinstance(schema, dict | bool):
+        raise ValueError("a JSON Schema has keys and values, as in `{type: object}`.")
+    try:
+        schema_validator(schema)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise ValueError(f"this is no usable JSON Schema: {str(error).splitlines()[0]}") from None
+    return schema

@@ -1,0 +1,216 @@
+"""Rules as data: one class for each kind, keyed by the kind's name."""
+
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self, TypeAlias, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StringConstraints, Tag, model_validator
+
+from thrice.events.definitions.metrics import OF_THE_RUN, Bounds
+from thrice.events.definitions.patterns import check_pattern, check_schema
+from thrice.events.definitions.transcripts import EndedBy
+from thrice.events.parsing import suggestion
+from thrice.events.values import Frozen, Json, Name, content_fingerprint
+
+ENDS_IN_TIME = "ends-in-time"
+"""The id of the built-in rule that a conversation fails by reaching its limit."""
+
+Words = Annotated[str, StringConstraints(min_length=1)]
+Pattern = Annotated[Words, AfterValidator(check_pattern)]
+
+
+def _short_for(key: str, model: type[Frozen]) -> BeforeValidator:
+    return BeforeValidator(
+        lambda given: given if isinstance(given, dict | model) else {key: given}, json_schema_input_type=str | model
+    )
+
+
+def _one_or_many(given: Json) -> Json:
+    return [given] if isinstance(given, str) else given
+
+
+class Needle(Frozen):
+    text: Words
+    case_sensitive: bool = False
+    ignore: str = ""
+
+
+class ExpectedCall(Frozen):
+    tool: Words
+    arguments: dict[str, Json] | None = None
+
+
+class CountedCall(ExpectedCall):
+    times: Annotated[int, Field(ge=0)] | None = None
+
+
+class ExactCalls(Frozen):
+    among: tuple[Words, ...] = ()
+    calls: tuple[Annotated[ExpectedCall, _short_for("tool", ExpectedCall)], ...]
+    ordered: bool = False
+
+    @model_validator(mode="after")
+    def _calls_are_among_the_tools(self) -> Self:
+        if not self.among and not self.calls:
+            raise ValueError('name the tools that must not be called under "among".')
+        for call in self.calls:
+            if self.among and call.tool not in self.among:
+                raise ValueError(f'"{call.tool}" is not listed under "among". {suggestion(call.tool, self.among)}')
+        return self
+
+    @property
+    def tools(self) -> frozenset[str]:
+        return frozenset(self.among or (call.tool for call in self.calls))
+
+
+class Claim(Frozen):
+    claim: Pattern
+    tool: Words
+
+
+class ScoreBounds(Bounds):
+    metric: Name
+
+    @model_validator(mode="after")
+    def _bounds_one_attempt(self) -> Self:
+        if not self.bounded:
+            raise ValueError('a score rule needs "gte" or "lte".')
+        if self.metric in OF_THE_RUN:
+            raise ValueError(f'{self.metric} is a figure of the whole run. Bound it under "metrics".')
+        return self
+
+
+class BaseRule(Frozen):
+    kind: ClassVar[str]
+
+    id: Name | None = None
+    says: str | None = None
+    required: bool = True
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        (cls.kind,) = cls.model_fields.keys() - BaseRule.model_fields.keys()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when what the rule checks does, and not with its wording."""
+        return content_fingerprint(self, without={"id", "says"})
+
+    @property
+    def rule_id(self) -> str:
+        return self.id or f"{self.kind.replace('_', '-')}-{self.fingerprint[:8]}"
+
+
+class Contains(BaseRule):
+    contains: Annotated[Needle, _short_for("text", Needle)]
+
+
+class NotContains(BaseRule):
+    not_contains: Annotated[Needle, _short_for("text", Needle)]
+
+
+class Matches(BaseRule):
+    matches: Pattern
+
+
+class NotMatches(BaseRule):
+    not_matches: Pattern
+
+
+class Equals(BaseRule):
+    equals: str
+
+
+class FitsSchema(BaseRule):
+    json_schema: Annotated[Json, AfterValidator(check_schema)]
+
+
+class Calls(BaseRule):
+    calls: Annotated[CountedCall, _short_for("tool", CountedCall)]
+
+
+class NeverCalls(BaseRule):
+    never_calls: Annotated[CountedCall, _short_for("tool", CountedCall)]
+
+
+class CallsExactly(BaseRule):
+    calls_exactly: ExactCalls
+
+
+class ClaimNeedsTool(BaseRule):
+    claim_needs_tool: Claim
+
+
+class Reaches(BaseRule):
+    reaches: Words
+
+
+class EndsBy(BaseRule):
+    ends_by: Annotated[
+        tuple[EndedBy, ...],
+        Field(min_length=1),
+        BeforeValidator(_one_or_many, json_schema_input_type=EndedBy | list[EndedBy]),
+    ]
+
+
+class MaxTurns(BaseRule):
+    max_turns: Annotated[int, Field(ge=1)]
+
+
+class MaxLatency(BaseRule):
+    max_latency_ms: Annotated[float, Field(gt=0)]
+
+
+class Score(BaseRule):
+    score: ScoreBounds
+
+
+class Reviewed(BaseRule):
+    reviewed: Words
+
+
+AnyRule: TypeAlias = (
+    Annotated[Contains, Tag("<contains>")]
+    | Annotated[NotContains, Tag("<not_contains>")]
+    | Annotated[Matches, Tag("<matches>")]
+    | Annotated[NotMatches, Tag("<not_matches>")]
+    | Annotated[Equals, Tag("<equals>")]
+    | Annotated[FitsSchema, Tag("<json_schema>")]
+    | Annotated[Calls, Tag("<calls>")]
+    | Annotated[NeverCalls, Tag("<never_calls>")]
+    | Annotated[CallsExactly, Tag("<calls_exactly>")]
+    | Annotated[ClaimNeedsTool, Tag("<claim_needs_tool>")]
+    | Annotated[Reaches, Tag("<reaches>")]
+    | Annotated[EndsBy, Tag("<ends_by>")]
+    | Annotated[MaxTurns, Tag("<max_turns>")]
+    | Annotated[MaxLatency, Tag("<max_latency_ms>")]
+    | Annotated[Score, Tag("<score>")]
+    | Annotated[Reviewed, Tag("<reviewed>")]
+)
+KINDS: frozenset[str] = frozenset(get_args(member)[0].kind for member in get_args(AnyRule))
+
+
+def _with_one_kind(rule: Json) -> Json:
+    if isinstance(rule, BaseRule):
+        return rule
+    if isinstance(rule, str):
+        return {"reviewed": rule}
+    if not isinstance(rule, dict):
+        raise ValueError("a rule is a sentence, or a kind with its value, as in `contains: noon`.")
+    kinds = KINDS.intersection(rule)
+    if len(kinds) == 1:
+        return rule
+    if kinds:
+        raise ValueError(f"a rule has one kind, and this has {' and '.join(sorted(kinds))}. Make it several rules.")
+    for key in rule:
+        if key not in BaseRule.model_fields:
+            raise ValueError(f'unknown rule kind "{key}". {suggestion(str(key), KINDS)}')
+    raise ValueError(f"this rule has no kind. Add one of: {', '.join(sorted(KINDS))}.")
+
+
+def _tag(rule: Json) -> str:
+    return f"<{rule.kind if isinstance(rule, BaseRule) else min(KINDS.intersection(rule))}>"
+
+
+Rule: TypeAlias = Annotated[
+    AnyRule, Discriminator(_tag), BeforeValidator(_with_one_kind, json_schema_input_type=str | AnyRule)
+]

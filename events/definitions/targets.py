@@ -1,0 +1,127 @@
+"""Targets: what is under test, how it is named, and its flow."""
+
+import re
+from typing import Annotated, NamedTuple, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from thrice.events.parsing import suggestion
+from thrice.events.values import Frozen, Json, Name, content_fingerprint
+
+DRAFT = "draft"
+LIVE = "live"
+GO_TO_STEP = "go_to_step"
+_REF = re.compile(r"([a-z][a-z_]*):([^@\s/]+)(?:@([^@\s/]+))?")
+
+
+class Ref(NamedTuple):
+    """`type:name@version`. A model has no version, and an external target only the one it is given."""
+
+    type: str
+    name: str
+    version: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not (parts := _REF.fullmatch(text.strip())):
+            raise ValueError(f'"{text}" is not a target. Write type:name@version, as in agent:booking@draft.')
+        type_, name, version = parts.groups()
+        return cls(type_, name, version if type_ in ("model", "external") else version or DRAFT)
+
+    @property
+    def family(self) -> str:
+        """What all versions of one target share."""
+        return f"{self.type}:{self.name}"
+
+    @property
+    def needs_definition(self) -> bool:
+        return self.type not in ("model", "external")
+
+    def at(self, version: str) -> str:
+        return f"{self.family}@{version}"
+
+    def __str__(self) -> str:
+        return self.at(self.version) if self.version else self.family
+
+
+TargetName = Annotated[Name, AfterValidator(lambda text: str(Ref.parse(text)))]
+
+
+def branch_name(origin: str, destination: str) -> str:
+    return f"{origin}->{destination}"
+
+
+class Tool(Frozen):
+    name: Name
+    description: str = ""
+    parameters: dict[str, Json] = Field(default_factory=lambda: {"type": "object"})
+    connection: Name | None = None
+
+
+class Step(Frozen):
+    instructions: str = ""
+    tools: tuple[Name, ...] = ()
+    branches: dict[Name, str] = Field(default_factory=dict)
+    ends: bool = False
+
+
+class Flow(Frozen):
+    start: Name
+    steps: dict[Name, Step]
+
+    @model_validator(mode="after")
+    def _leads_only_to_its_own_steps(self) -> Self:
+        mentions = [("start", self.start)]
+        mentions += [(f'a branch of "{name}"', to) for name, step in self.steps.items() for to in step.branches]
+        for where, name in mentions:
+            if name not in self.steps:
+                raise ValueError(f'{where} names the unknown step "{name}". {suggestion(name, self.steps)}')
+        if any("->" in name for name in self.steps):
+            raise ValueError('a step\'s name cannot hold "->", which names branches.')
+        return self
+
+    @property
+    def branches(self) -> list[str]:
+        return [branch_name(name, to) for name, step in self.steps.items() for to in step.branches]
+
+
+class Target(Frozen):
+    ref: TargetName
+    model: Name | None = None
+    connection: Name | None = None
+    prompt: str | None = None
+    tools: tuple[Tool, ...] = ()
+    flow: Flow | None = None
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.parsed_ref.version == LIVE and not self.is_external:
+            raise ValueError("@live is whichever version went live last. Define @draft or a named version.")
+        if not self.is_external and (self.model is None) == (self.connection is None):
+            raise ValueError('give either "model", for Thrice to run the agent, or "connection", for your own agent.')
+        tools = [tool.name for tool in self.tools]
+        if len(set(tools)) < len(tools) or GO_TO_STEP in tools:
+            raise ValueError(f'each tool needs a name of its own, other than "{GO_TO_STEP}".')
+        for name, step in self.flow.steps.items() if self.flow and self.model else ():
+            for tool in step.tools:
+                if tool not in tools:
+                    raise ValueError(f'step "{name}" uses the unknown tool "{tool}". {suggestion(tool, tools)}')
+        return self
+
+    @classmethod
+    def implied_by(cls, ref: Ref) -> Self:
+        """The definition of a `model:` or `external:` target, which nobody needs to write."""
+        return cls(ref=str(ref), model=ref.name if ref.type == "model" else None)
+
+    @property
+    def parsed_ref(self) -> Ref:
+        return Ref.parse(self.ref)
+
+    @property
+    def is_external(self) -> bool:
+        return self.ref.startswith("external:")
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for a draft and the version frozen from it. All that is known of an external target is its name."""
+        return content_fingerprint(self, without=set() if self.is_external else {"ref"})

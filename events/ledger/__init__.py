@@ -1,0 +1,1 @@
+"""Money: prices, usage, costs and the balance."""

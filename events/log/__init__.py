@@ -1,0 +1,1 @@
+"""The event log and the ownership of long work, each with two adapters."""

@@ -1,0 +1,65 @@
+"""The stored form of an event: a structured CloudEvent 1.0."""
+
+import importlib
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+
+import pydantic_core
+
+from thrice.events.event import Event, Recorded, Stamp
+from thrice.events.refusals import Unavailable
+from thrice.events.values import Json, spell_moment
+
+CONTENT_TYPE = "application/cloudevents+json"
+FORMAT_VERSION = 1
+_TYPE_PREFIX = "thrice."
+
+
+def wrap(*, id: str, tenant: str, subject: str, at: datetime, stamp: Stamp, kind: str, data: bytes | str) -> bytes:
+    """`data` is the event's JSON or, for a large one, the digest of the body that holds it."""
+    attributes = {
+        "specversion": "1.0",
+        "id": id,
+        "source": f"/thrice/{tenant}",
+        "type": _TYPE_PREFIX + kind,
+        "subject": subject,
+        "time": spell_moment(at),
+        "datacontenttype": "application/json",
+        "formatversion": FORMAT_VERSION,
+        "tenant": tenant,
+        "actor": stamp.by,
+    }
+    if stamp.receipt:
+        attributes |= {"receipt": stamp.receipt, "bodyhash": stamp.body_hash}
+    if isinstance(data, str):
+        return pydantic_core.to_json(attributes | {"dataref": f"sha256:{data}"})
+    return b'%b,"data":%b}' % (pydantic_core.to_json(attributes)[:-1], data)
+
+
+def body_referred_to(envelope: dict[str, Json]) -> str | None:
+    return envelope["dataref"].removeprefix("sha256:") if "dataref" in envelope else None
+
+
+def unwrap(position: int, envelope: dict[str, Json], data: Json) -> Recorded[Event]:
+    kind = _event_types().get(envelope["type"])
+    if kind is None or envelope["formatversion"] > FORMAT_VERSION:
+        raise Unavailable(f"Event {position} ({envelope['type']}) was written by a newer Thrice. Upgrade this one.")
+    return Recorded(
+        position,
+        envelope["id"],
+        envelope["tenant"],
+        envelope["subject"],
+        datetime.fromisoformat(envelope["time"]),
+        Stamp(envelope["actor"], envelope.get("receipt"), envelope.get("bodyhash")),
+        kind.model_validate(data),
+    )
+
+
+@cache
+def _event_types() -> dict[str, type[Event]]:
+    """Each stream's package declares its events in its `events` module."""
+    for module in Path(__file__).parents[1].glob("*/events.py"):
+        importlib.import_module(f"thrice.events.{module.parent.name}.events")
+    importlib.import_module("thrice.events.runs.plans")
+    return {_TYPE_PREFIX + kind.__name__: kind for kind in Event.__subclasses__()}

@@ -1,0 +1,48 @@
+"""Who owns long work. An event on `<kind>.<id>.started` is a job, until its owner says that it is done."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple, Self
+
+
+class Job(NamedTuple):
+    tenant: str
+    kind: str
+    id: str
+
+    @classmethod
+    def started_on(cls, subject: str) -> Self:
+        tenant, kind, id, _ = subject.split(".")
+        return cls(tenant, kind, id)
+
+    @property
+    def started_subject(self) -> str:
+        return f"{self.kind}.{self.id}.started"
+
+
+class Claim(ABC):
+    """One process's hold on a job."""
+
+    job: Job
+
+    @abstractmethod
+    async def keep(self) -> None:
+        """Hold on to the job. Returns only when it may have passed to another owner, who then carries it on."""
+
+    @abstractmethod
+    async def finish(self) -> None:
+        """The job is done, and nobody gets it again."""
+
+    @abstractmethod
+    async def release(self) -> None:
+        """Hand the unfinished job to whoever takes it next."""
+
+
+class Jobs(ABC):
+    @abstractmethod
+    async def take(self) -> Claim:
+        """Wait for a job that has no living owner."""
+
+    @abstractmethod
+    def starting(self, job: Job) -> AbstractAsyncContextManager[None]:
+        """Wraps the append that starts a job, so that a process which works only for itself gets that job."""

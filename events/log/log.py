@@ -1,0 +1,131 @@
+"""The event log: subjects that are written once, in one order, and large bodies kept beside them."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import NamedTuple, cast
+
+import pydantic_core
+
+from thrice.events.event import E, Event, Recorded, Stamp
+from thrice.events.log import envelope
+from thrice.events.refusals import Unavailable
+from thrice.events.values import digest, now
+
+BATCH_EVENTS = 500
+INLINE_BYTES = 256 * 1024
+
+
+class Stored(NamedTuple):
+    position: int
+    payload: bytes
+
+
+class Taken(Exception):
+    """The subject already holds another event."""
+
+    def __init__(self, existing: Recorded[Event]) -> None:
+        super().__init__(existing.subject)
+        self.existing = existing
+
+
+class EventLog(ABC):
+    """An adapter stores bytes under `<tenant>.<subject>`, and raises `Unavailable` when it cannot."""
+
+    identity: str
+    """Tells this log from any other, so that read models are never mixed."""
+
+    async def append(self, tenant: str, subject: str, event: E, stamp: Stamp, *, routine: bool = False) -> Recorded[E]:
+        """Raises `Taken`. Nobody is waiting to read a `routine` event, so it may reach followers in a later batch."""
+        data = event.stored()
+        id, at = os.urandom(16).hex(), now()
+        payload = envelope.wrap(
+            id=id,
+            tenant=tenant,
+            subject=subject,
+            at=at,
+            stamp=stamp,
+            kind=type(event).__name__,
+            data=data if len(data) <= INLINE_BYTES else await self.put_body(tenant, data),
+        )
+        stored = await self._write_once(f"{tenant}.{subject}", payload, routine=routine)
+        if stored.payload != payload:
+            raise Taken(await self._decode(stored))
+        return Recorded(stored.position, id, tenant, subject, at, stamp, event)
+
+    async def get(self, tenant: str, subject: str, kind: type[E]) -> Recorded[E] | None:
+        stored = await self._get(f"{tenant}.{subject}")
+        return cast(Recorded[E], await self._decode(stored)) if stored else None
+
+    def read(
+        self, tenant: str | None = None, prefix: str | None = None, *, after: int = 0, follow: bool = False
+    ) -> AsyncGenerator[list[Recorded[Event]]]:
+        """Batches of the events below a prefix, in order: up to the present or, with `follow`, for ever.
+
+        Close it with `aclosing` if you may leave early.
+        """
+        return self._decoded(self._read(".".join(filter(None, (tenant, prefix))), after, follow))
+
+    async def put_body(self, tenant: str, body: bytes) -> str:
+        name = digest(body)
+        await self._put_body(f"{tenant}/{name}", body)
+        return name
+
+    async def find_body(self, tenant: str, name: str) -> bytes | None:
+        """None once it has been erased."""
+        body = await self._get_body(f"{tenant}/{name}")
+        if body is not None and digest(body) != name:
+            raise Unavailable(f"The stored body {name} is damaged. Restore it from a backup.")
+        return body
+
+    async def body(self, tenant: str, name: str) -> bytes:
+        if (body := await self.find_body(tenant, name)) is None:
+            raise Unavailable(f"The stored body {name} is missing. Restore it from a backup.")
+        return body
+
+    async def erase_body(self, tenant: str, name: str) -> None:
+        await self._erase_body(f"{tenant}/{name}")
+
+    async def _decode(self, stored: Stored) -> Recorded[Event]:
+        fields = pydantic_core.from_json(stored.payload)
+        name = envelope.body_referred_to(fields)
+        data = pydantic_core.from_json(await self.body(fields["tenant"], name)) if name else fields["data"]
+        return envelope.unwrap(stored.position, fields, data)
+
+    async def _decoded(self, batches: AsyncGenerator[Sequence[Stored]]) -> AsyncGenerator[list[Recorded[Event]]]:
+        async with aclosing(batches):
+            async for batch in batches:
+                events = []
+                for stored in batch:
+                    events.append(await self._decode(stored))
+                    # A large event ends its batch, so that memory holds one at a time.
+                    if b'"dataref":"sha256:' in stored.payload[-90:]:
+                        yield events
+                        events = []
+                if events:
+                    yield events
+
+    @abstractmethod
+    async def head(self) -> int:
+        """The position of the last event, or 0."""
+
+    @abstractmethod
+    async def _write_once(self, subject: str, payload: bytes, *, routine: bool) -> Stored:
+        """Whatever the subject holds afterwards: this payload, or the one that got there first."""
+
+    @abstractmethod
+    async def _get(self, subject: str) -> Stored | None: ...
+
+    @abstractmethod
+    def _read(self, prefix: str, after: int, follow: bool) -> AsyncGenerator[Sequence[Stored]]:
+        """`prefix` is whole tokens, or empty for all. A batch holds at most `BATCH_EVENTS`."""
+
+    @abstractmethod
+    async def _put_body(self, name: str, body: bytes) -> None: ...
+
+    @abstractmethod
+    async def _get_body(self, name: str) -> bytes | None: ...
+
+    @abstractmethod
+    async def _erase_body(self, name: str) -> None: ...

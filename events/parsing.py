@@ -1,0 +1,135 @@
+"""Turns outside input into frozen models, or into a refusal that names the place and the cure."""
+
+import difflib
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar, get_args
+
+import pydantic_core
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from thrice.events.limits import MAX_NESTING
+from thrice.events.refusals import InvalidRequest, TooLarge
+from thrice.events.values import NAME_PATTERN, Json
+
+M = TypeVar("M", bound=BaseModel)
+Place = tuple[str | int, ...]
+
+_PROBLEMS_SHOWN = 5
+_TOO_DEEP = f"The JSON is nested more than {MAX_NESTING} deep, which is the limit."
+
+
+def parse_json(body: bytes | str) -> Json:
+    """JSON that can be stored: finite numbers, bounded nesting, and U+FFFD for half a surrogate pair."""
+    try:
+        value = pydantic_core.from_json(body, allow_inf_nan=False)
+    except (ValueError, TypeError):
+        value = _parse_with_lone_surrogates(body)
+    openers = body.count(b"{") + body.count(b"[") if isinstance(body, bytes) else body.count("{") + body.count("[")
+    if openers > MAX_NESTING:
+        check_nesting(value)
+    return value
+
+
+def _parse_with_lone_surrogates(body: bytes | str) -> Json:
+    try:
+        text = json.dumps(json.loads(body), ensure_ascii=False, allow_nan=False)
+        return json.loads(whole_characters(text))
+    except RecursionError:
+        raise TooLarge(_TOO_DEEP, limit=MAX_NESTING) from None
+    except ValueError as error:
+        raise InvalidRequest(f"This is not valid JSON: {error}.") from None
+
+
+def whole_characters(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def check_nesting(value: Json) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    raise TooLarge(_TOO_DEEP, limit=MAX_NESTING)
+
+
+def spell_place(place: Place) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).removeprefix(".")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The cure for a name that is not among the known ones."""
+    choices = sorted(set(known))
+    if nearest := difflib.get_close_matches(word.lower()[:100], choices, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    return f"Use one of: {', '.join(choices[:30])}." if choices else "None is defined."
+
+
+def parse(model: type[M], data: Json, locate: Callable[[Place], str] = spell_place) -> M:
+    """Validate `data`. `locate` words the place of a problem, for instance as a file and a line."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as invalid:
+        errors = invalid.errors(include_url=False)
+    # A misspelt key also shows as a missing one, and a bad item as a short list: the cause goes first.
+    errors.sort(key=lambda error: error["type"] != "extra_forbidden")
+    errors = [error for error in errors if error["type"] != "too_short" or not error["input"]] or errors
+    problems = [(locate(_place(error)), _explain(model, error)) for error in errors[:_PROBLEMS_SHOWN]]
+    lines = [f"{place}: {problem}" if place else problem for place, problem in problems]
+    if len(errors) > len(lines):
+        lines.append(f"… and {len(errors) - len(lines)} more.")
+    first = errors[0]
+    key = "required" if first["type"] == "missing" else "field"
+    kind = TooLarge if first["type"] == "too_long" else InvalidRequest
+    raise kind("\n".join(lines), **{key: spell_place(_place(first))})
+
+
+def _place(error: ErrorDetails) -> Place:
+    # The members of a union are tagged `<like this>`, and are no part of what the user wrote.
+    return tuple(step for step in error["loc"] if not _is_tag(step))
+
+
+def _is_tag(step: str | int) -> bool:
+    return isinstance(step, str) and (step == "[key]" or (step.startswith("<") and step.endswith(">")))
+
+
+def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
+    place, context = _place(error), error.get("ctx", {})
+    match error["type"]:
+        case "extra_forbidden":
+            return f'unknown key "{place[-1]}". {suggestion(str(place[-1]), _keys_at(model, place[:-1]))}'
+        case "missing":
+            return f'"{place[-1]}" is required.'
+        case "value_error":
+            return str(context["error"])
+        case "enum" | "literal_error":
+            choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+            return f'unknown value "{str(error["input"])[:100]}". {suggestion(str(error["input"]), choices)}'
+        case "too_long":
+            return f"more than {context['max_length']:,} items, which is the limit."
+        case "string_pattern_mismatch" if context["pattern"] == NAME_PATTERN:
+            return "a name cannot hold a line break or another control character."
+        case "model_type" | "dict_type" | "model_attributes_type":
+            return "expected keys and values here."
+        case "tuple_type" | "list_type":
+            return "expected a list here."
+    return error["msg"].replace("Input should", "this should").replace("Tuple should", "the list should") + "."
+
+
+def _keys_at(model: type[BaseModel], place: Place) -> set[str]:
+    models: Sequence[type[BaseModel]] = [model]
+    for step in place:
+        fields = [each.model_fields[step] for each in models if isinstance(step, str) and step in each.model_fields]
+        if fields:
+            models = [inner for field in fields for inner in _models_in(field.annotation)]
+    return {key for each in models for key in each.model_fields}
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

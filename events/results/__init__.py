@@ -1,0 +1,1 @@
+"""From attempts to outcomes, verdicts, status and readiness."""

@@ -1,0 +1,1 @@
+"""What people decided about results: waivers and flags, in one stream per suite."""

@@ -1,0 +1,1 @@
+"""A run: its frozen plan, its attempts and its end."""

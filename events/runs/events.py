@@ -1,0 +1,144 @@
+"""What happens in a run. Each event has a subject of its own, which is written once."""
+
+from enum import StrEnum
+
+from pydantic import Field
+
+from thrice.events.definitions.transcripts import EndedBy, Message
+from thrice.events.event import Event
+from thrice.events.ledger.costs import Usage
+from thrice.events.values import Frozen, Json, Phrase
+
+
+def run_prefix(run_id: str) -> str:
+    return f"run.{run_id}"
+
+
+def started_subject(run_id: str) -> str:
+    return f"run.{run_id}.started"
+
+
+def attempt_subject(run_id: str, side: int, case_index: int, attempt: int) -> str:
+    return f"run.{run_id}.attempt.{side}.{case_index}.{attempt}"
+
+
+def stop_subject(run_id: str) -> str:
+    return f"run.{run_id}.stop"
+
+
+def finished_subject(run_id: str) -> str:
+    return f"run.{run_id}.finished"
+
+
+class Evidence(Frozen):
+    """`quote` is cut from `messages[message]`; for a tool call it is the name and the arguments as sent."""
+
+    message: int
+    role: str
+    quote: str
+    step: str | None = None
+    omission: bool = False
+
+
+class RuleResult(Frozen):
+    rule_id: str
+    fingerprint: str
+    says: Phrase
+    required: bool = True
+    passed: bool | None
+    reason: Phrase | None = None
+    evidence: Evidence | None = None
+    reviewed: bool = False
+    gold: bool | None = None
+
+
+class CallerCheck(Frozen):
+    """The reviewer's view of the caller model. `kept_role` is false only with a verified quote."""
+
+    kept_role: bool | None
+    reason: Phrase | None = None
+    evidence: Evidence | None = None
+
+
+class AttemptCompleted(Event):
+    run_id: str
+    side: int
+    case_index: int
+    case_id: str
+    attempt: int
+
+    error: Phrase | None = None
+    """Why no complete conversation could be had, judged or stored."""
+    output: str | None = None
+    messages: tuple[Message, ...] = ()
+    ended_by: EndedBy | None = None
+    steps: tuple[str, ...] = ()
+
+    rules: tuple[RuleResult, ...] = ()
+    metrics: dict[str, float] = Field(default_factory=dict)
+    metric_reasons: dict[str, str] = Field(default_factory=dict)
+    caller: CallerCheck | None = None
+    prompt_versions: dict[str, str] = Field(default_factory=dict)
+
+    outputs: dict[str, Json] = Field(default_factory=dict)
+    execution_url: str | None = None
+    conversation_id: str | None = None
+    usage: tuple[Usage, ...] = ()
+    retries: int = 0
+
+    @property
+    def subject(self) -> str:
+        return attempt_subject(self.run_id, self.side, self.case_index, self.attempt)
+
+
+class StepRecorded(Event):
+    """What the evaluation step noted during one conversation. The attempt takes it in when it ends."""
+
+    run_id: str
+    conversation_id: str
+    metrics: dict[str, float] = Field(default_factory=dict)
+    metric_reasons: dict[str, str] = Field(default_factory=dict)
+    outputs: dict[str, Json] = Field(default_factory=dict)
+    usage: tuple[Usage, ...] = ()
+
+
+class StopRequested(Event):
+    run_id: str
+
+
+class Ending(StrEnum):
+    COMPLETED = "completed"
+    """Any attempt that is missing, as at a deadline, could not run."""
+    STOPPED = "stopped"
+    ABORTED = "aborted"
+    """The run could not go on, and ends as an error."""
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    STOPPED = "stopped"
+    ERROR = "error"
+    FAILED = "failed"
+    PASSED = "passed"
+
+
+class Readiness(StrEnum):
+    NOT_READY = "not_ready"
+    INCONCLUSIVE = "inconclusive"
+    READY_WITH_RESERVATIONS = "ready_with_reservations"
+    READY = "ready"
+
+
+class RunFinished(Event):
+    """`status` and `readiness` are as they stood at the end; a later waiver changes the run but not this event."""
+
+    run_id: str
+    suite_id: str
+    target: str | None
+    fingerprint: str | None
+    full: bool
+    status: Status
+    readiness: Readiness
+    meta: dict[str, Json]
+    ending: Ending
+    cause: Phrase | None = None

@@ -1,0 +1,119 @@
+"""What a run freezes when it starts, so that it can go on, and be judged again, whatever changes later."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+
+from pydantic import Field, TypeAdapter
+
+from thrice.events.definitions.metrics import Metric
+from thrice.events.definitions.targets import Flow, Target
+from thrice.events.event import Event
+from thrice.events.ledger.costs import ModelTerms
+from thrice.events.values import Amount, Frozen, Json
+
+CANDIDATE, BASELINE = 0, 1
+"""The sides of a run. Only a comparison has a baseline."""
+
+
+class Purpose(StrEnum):
+    TEST = "test"
+    RETEST = "retest"
+    NEXT_REPLY = "next_reply"
+
+
+class Trigger(StrEnum):
+    MANUAL = "manual"
+    AGENT = "agent"
+    PROMOTION = "promotion"
+
+
+class Source(StrEnum):
+    TARGET = "target"
+    SUPPLIED = "supplied"
+    MIXED = "mixed"
+
+
+class ToolMode(StrEnum):
+    SIMULATED = "simulated"
+    SANDBOX = "sandbox"
+
+
+class ReviewerExample(Frozen):
+    """A verdict that someone disputed, shown to the reviewer in later runs."""
+
+    rule_id: str
+    passed: bool
+    quote: str | None = None
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class CaseOutline:
+    """What results need to know of a case. A run's outlines are in the order of its frozen suite's cases."""
+
+    id: str
+    name: str
+    fingerprint: str
+    critical: bool
+    attempts: int
+    earlier_index: int | None = None
+    """Where the run named by `from_run` has this case."""
+
+
+@cache
+def outline_format() -> TypeAdapter[list[CaseOutline]]:
+    return TypeAdapter(list[CaseOutline])
+
+
+class RunStarted(Event):
+    run_id: str
+    suite_id: str
+    suite_name: str
+    target: str | None
+    fingerprint: str | None
+    trigger: Trigger
+    source: Source
+    full: bool
+    meta: dict[str, Json]
+    attempts: int
+    purpose: Purpose = Purpose.TEST
+
+    suite_body: str
+    """The digest of the suite as it is run: only the chosen cases, with the run's `outputs` and `fresh` applied."""
+    outline_body: str
+    cases: int
+    planned_attempts: int
+    metrics: tuple[Metric, ...] = ()
+    """The suite's metrics, and those that every such run reports."""
+    demanding: bool = True
+    """Whether any rule is required or any metric bounded."""
+
+    sides: tuple[Target, ...] = ()
+    from_run: str | None = None
+    tools: ToolMode = ToolMode.SIMULATED
+    past_calls_body: str | None = None
+    """The digest of a JSON list of digests, one for each past call, newest first. An erased call's body is gone."""
+
+    models: dict[str, ModelTerms] = Field(default_factory=dict)
+    caller: str | None = None
+    reviewer: str | None = None
+    reviewer_examples: tuple[ReviewerExample, ...] = ()
+
+    estimated: Amount | None = None
+    estimated_total: Amount | None = None
+    max_cost: Amount | None = None
+    concurrency: int = 16
+    deadline_s: float | None = None
+
+    @property
+    def is_external(self) -> bool:
+        return bool(self.sides) and self.sides[CANDIDATE].is_external and self.from_run is None
+
+    @property
+    def is_comparison(self) -> bool:
+        return len(self.sides) > 1
+
+    @property
+    def flow(self) -> Flow | None:
+        return self.sides[CANDIDATE].flow if self.sides else None

@@ -1,0 +1,91 @@
+"""What every stored value is made of: frozen models, names, moments and fingerprints."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, StringConstraints
+
+Json: TypeAlias = Any
+"""Users' own JSON, which Thrice carries without knowing its shape."""
+
+
+class Frozen(BaseModel):
+    # Validators are built on first use, so that a command pays only for the models that it touches.
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+    )
+
+    def stored(self) -> bytes:
+        """The stored form. It leaves defaults out, so a default can be added but never changed."""
+        return self.__pydantic_serializer__.to_json(self, exclude_defaults=True)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def spell_moment(moment: datetime) -> str:
+    return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("this date is out of range") from None
+
+
+def spell_amount(amount: Decimal) -> str:
+    plain = f"{amount:f}"
+    return plain.rstrip("0").rstrip(".") if "." in plain else plain
+
+
+Moment = Annotated[datetime, AfterValidator(_in_utc), PlainSerializer(spell_moment, when_used="json")]
+Amount = Annotated[Decimal, PlainSerializer(spell_amount, when_used="json")]
+GivenAmount = Annotated[Amount, Field(ge=0, max_digits=24, decimal_places=12)]
+
+NAME_PATTERN = r"^[^\x00-\x1f\x7f]*$"
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=NAME_PATTERN)]
+"""An id that a user chose. It holds no control character, so it can be a column, a URL segment or a label."""
+
+TENANT_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+
+
+def digest(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()
+
+
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+def fingerprint(value: Json) -> str:
+    """Identifies JSON by its content, whatever the order of its keys."""
+    return digest(_canonical(value).encode())[:16]
+
+
+def content_fingerprint(model: BaseModel, *, without: set[str]) -> str:
+    content = model.__pydantic_serializer__.to_python(model, mode="json", exclude_defaults=True, exclude=without)
+    return fingerprint(content)
+
+
+class Phrase(Frozen):
+    """Something to say, kept as a code and its arguments so that it can be worded in any language."""
+
+    code: str
+    args: dict[str, Json] = Field(default_factory=dict)
+
+
+def phrase(code: str, /, **args: "str | float | Phrase | list[str] | list[Phrase]") -> Phrase:
+    return Phrase(code=code, args=args)
+
+
+def verbatim(text: str) -> Phrase:
+    """Words of a user or a model, which no language changes."""
+    return phrase("text", text=text)

@@ -1,0 +1,1 @@
+"""Where read models are kept: Postgres or SQLite, behind one interface."""

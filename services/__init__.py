@@ -1,0 +1,1 @@
+"""Everything that acts: the operations, their doors, and the orchestrator. Internal."""

@@ -1,0 +1,1 @@
+"""Calls to the outside: the metered model client, and connections."""

@@ -1,0 +1,44 @@
+"""What the rest of Thrice sees of a call to the outside: its answer, its cost and its ways of failing."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from thrice.events.definitions.transcripts import Message
+from thrice.events.ledger.costs import Usage
+from thrice.events.values import Json, Phrase
+
+
+class CallFailed(Exception):
+    """No usable answer, even after retries. It is never the agent's failure."""
+
+    def __init__(self, reason: Phrase) -> None:
+        super().__init__(reason.code)
+        self.reason = reason
+
+
+class EndpointDown(CallFailed):
+    """No later call would do better, so the run ends now."""
+
+
+@dataclass(slots=True)
+class Meter:
+    """What one attempt, or one request to an assistant, has used."""
+
+    usage: list[Usage] = field(default_factory=list)
+    retries: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    message: Message
+    cut_off: bool = False
+    refused: bool = False
+
+
+class Ask(Protocol):
+    """One model in one role, already tied to a meter. Raises `CallFailed`."""
+
+    async def __call__(
+        self, messages: list[dict[str, Json]], *, tools: list[dict[str, Json]] | None = None, schema: Json = None
+    ) -> Completion:
+        """`schema` goes out as `response_format` only to a model that has `json_schema = true`."""

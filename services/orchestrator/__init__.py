@@ -1,0 +1,1 @@
+"""Owns runs from start to finish."""

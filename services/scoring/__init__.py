@@ -1,0 +1,1 @@
+"""Judges one conversation: rules, metrics and the reviewer."""

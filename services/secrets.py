@@ -1,0 +1,31 @@
+"""Keys that Thrice generates into its data folder when the settings give none."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from thrice.events.refusals import Unavailable
+from thrice.services.settings import Settings
+
+
+def kept_secret(settings: Settings, name: str, generate: Callable[[], bytes]) -> bytes:
+    """Of several processes that start at once, one writes the secret and all read the same."""
+    path = settings.data_folder / name
+    try:
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
+                Path(draft.name).write_bytes(generate())
+                os.link(draft.name, path)
+        return path.read_bytes()
+    except OSError as error:
+        raise Unavailable(f"{path} cannot be used: {error.strerror}. Set data_dir to a writable folder.") from None
+
+
+def shared_secret(settings: Settings) -> bytes:
+    """What signs tokens and `Thrice-Attempt` headers."""
+    if settings.jwt_secret:
+        return settings.jwt_secret.get_secret_value().encode()
+    return kept_secret(settings, "jwt-secret", lambda: os.urandom(32).hex().encode())

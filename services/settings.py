@@ -1,0 +1,202 @@
+"""`thrice.toml`: the one place that names a URL, a secret's variable or code."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, SecretStr, model_validator
+
+from thrice.events.ledger.costs import Price
+from thrice.events.parsing import Place, parse, parse_json, spell_place, suggestion
+from thrice.events.refusals import InvalidRequest
+from thrice.events.values import Frozen, Json
+
+FILE_NAME = "thrice.toml"
+ModelRole = Literal["caller", "reviewer", "assistant"]
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_MODEL_ROLES: tuple[ModelRole, ...] = ("caller", "reviewer", "assistant")
+
+
+def expand(text: str) -> str:
+    """Fill in `${VAR}`. It is done on use, so that an endpoint which a command does not call needs no variable."""
+    return _VARIABLE.sub(lambda found: variable(found[1]), text)
+
+
+def variable(name: str) -> str:
+    if not (value := os.environ.get(name, "").strip()):
+        raise InvalidRequest(f"The variable {name}, which {FILE_NAME} names, is not set. Set it and try again.")
+    return value
+
+
+def _check_url(url: str) -> str:
+    if not url.startswith(("http://", "https://", "${")):
+        raise ValueError("a URL starts with http:// or https://.")
+    return url
+
+
+_Url = Annotated[str, AfterValidator(_check_url)]
+
+
+class Endpoint(Frozen):
+    api_key_env: str | None = None
+    headers: dict[str, str] = Field(default_factory=dict, repr=False)
+    timeout_s: float = Field(default=60, gt=0)
+    retries: int = Field(default=3, ge=0)
+    concurrency: int = Field(default=64, ge=1)
+    tenants: tuple[str, ...] | None = None
+
+
+class Connection(Endpoint):
+    url: _Url | None = None
+    python: str | None = None
+    test_url: _Url | None = None
+    request: dict[str, str] = Field(default_factory=dict)
+    response: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _can_be_reached_one_way(self) -> Self:
+        if self.url and self.python:
+            raise ValueError('a connection has "url" or "python", not both.')
+        if not (self.url or self.python or self.test_url):
+            raise ValueError('a connection needs "url", "python" or "test_url".')
+        if self.python and ":" not in self.python:
+            raise ValueError('write "python" as file.py:function or module:function.')
+        return self
+
+
+class Model(Endpoint):
+    url: _Url
+    name: str | None = None
+    provider: str | None = None
+    in_house: bool = False
+    own_key: bool = False
+    price: Price | None = None
+    params: dict[str, Json] = Field(default_factory=dict)
+    json_schema: bool = False
+
+    @property
+    def provider_name(self) -> str:
+        return self.provider or urlsplit(expand(self.url)).hostname or "unknown"
+
+
+class ModelChoices(Frozen):
+    caller: str | None = None
+    reviewer: str | None = None
+    assistant: str | None = None
+
+
+_E = TypeVar("_E", bound=Endpoint)
+
+
+class Settings(ModelChoices):
+    folder: Path = Field(default_factory=Path.cwd)
+    """Where the settings file is. Relative paths start here."""
+    data_dir: Path = Path(".thrice")
+    nats_url: SecretStr | None = None
+    nats_replicas: int = Field(default=1, ge=1, le=5)
+    postgres_url: SecretStr | None = None
+    lease_s: float = Field(default=15, ge=1)
+    """How long a silent owner keeps a run, on the service store."""
+    host: str = "127.0.0.1"
+    port: int = Field(default=8400, ge=0, le=65535)
+    cors_origins: tuple[str, ...] = ()
+    jwt_secret: SecretStr | None = None
+    jwks_url: _Url | None = None
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    signing_key: SecretStr | None = None
+    """The Ed25519 key that signs audit exports: PEM text, or the path of a PEM file."""
+    connections: dict[str, Connection] = Field(default_factory=dict)
+    models: dict[str, Model] = Field(default_factory=dict)
+    tenants: dict[str, ModelChoices] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if (self.nats_url is None) != (self.postgres_url is None):
+            raise ValueError("set both nats_url and postgres_url for the service store, or neither for the embedded.")
+        if self.jwks_url and (self.jwt_secret or not self.jwt_issuer or not self.jwt_audience):
+            raise ValueError("jwks_url goes with jwt_issuer and jwt_audience, and without jwt_secret.")
+        for choices in (self, *self.tenants.values()):
+            for role in _MODEL_ROLES:
+                if (name := getattr(choices, role)) and name not in self.models:
+                    raise ValueError(f'{role} = "{name}" names no [models.{name}]. {suggestion(name, self.models)}')
+        return self
+
+    @property
+    def data_folder(self) -> Path:
+        return self.folder / self.data_dir.expanduser()
+
+    def model(self, tenant: str, name: str) -> Model:
+        return _usable("models", self.models, tenant, name)
+
+    def connection(self, tenant: str, name: str) -> Connection:
+        return _usable("connections", self.connections, tenant, name)
+
+    def model_for(self, tenant: str, role: ModelRole, needed_by: str) -> str:
+        """The name of the model that plays a role for a tenant."""
+        name: str | None = getattr(self.tenants.get(tenant), role, None) or getattr(self, role)
+        if name is None:
+            raise InvalidRequest(
+                f'{needed_by} needs the {role} model. Set {role} = "<one of your [models]>" in {FILE_NAME}.',
+                setting=role,
+            )
+        self.model(tenant, name)
+        return name
+
+
+def _usable(table: str, endpoints: Mapping[str, _E], tenant: str, name: str) -> _E:
+    usable = {key: each for key, each in endpoints.items() if each.tenants is None or tenant in each.tenants}
+    if name not in usable:
+        raise InvalidRequest(f"{FILE_NAME} has no [{table}.{name}]. {suggestion(name, usable)}", setting=table)
+    return usable[name]
+
+
+def load_settings(path: Path | None = None, *, near: Path | None = None) -> Settings:
+    """Read `path`, or the nearest thrice.toml at or above the current folder, and else above `near`."""
+    path = path or (Path(named) if (named := os.environ.get("THRICE_CONFIG")) else _find(near))
+    overrides = _from_environment()
+
+    def locate(place: Place) -> str:
+        if place and place[0] in overrides:
+            return f"THRICE_{str(place[0]).upper()}"
+        return ", ".join(filter(None, (str(path or "settings"), spell_place(place))))
+
+    written = {"folder": path.resolve().parent} | _read(path) if path else {}
+    return parse(Settings, written | overrides, locate)
+
+
+def _find(near: Path | None) -> Path | None:
+    starts = [Path.cwd(), *([near.resolve()] if near else [])]
+    files = (folder / FILE_NAME for start in starts for folder in (start, *start.parents))
+    return next((file for file in files if file.is_file()), None)
+
+
+def _read(path: Path) -> dict[str, Json]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InvalidRequest(f"{path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InvalidRequest(f"{path}: this is not valid TOML: {error}.") from None
+
+
+def _from_environment() -> dict[str, Json]:
+    overrides: dict[str, Json] = {}
+    for key in Settings.model_fields:
+        name = f"THRICE_{key.upper()}"
+        if not (value := os.environ.get(name)):
+            continue
+        if key == "cors_origins" and not value.startswith("["):
+            overrides[key] = [origin.strip() for origin in value.split(",")]
+        elif key in ("cors_origins", "connections", "models", "tenants"):
+            try:
+                overrides[key] = parse_json(value)
+            except InvalidRequest as refusal:
+                raise InvalidRequest(f"{name}: {refusal.message}") from None
+        else:
+            overrides[key] = value
+    return overrides

@@ -1,0 +1,1 @@
+"""Thrice tests an AI agent by running every test several times."""
