@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar, get_args
 
@@ -18,6 +19,14 @@ Place = tuple[str | int, ...]
 
 _PROBLEMS_SHOWN = 5
 _TOO_DEEP = f"The JSON is nested more than {MAX_NESTING} deep, which is the limit."
+
+
+class ProblemAt(ValueError):
+    """Raised by a validator that looks at a whole, to name the part of it that is wrong."""
+
+    def __init__(self, place: Place, problem: str) -> None:
+        super().__init__(problem)
+        self.place = place
 
 
 def parse_json(body: bytes | str) -> Json:
@@ -63,13 +72,19 @@ def spell_place(place: Place) -> str:
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The cure for a name that is not among the known ones."""
     choices = sorted(set(known))
-    if nearest := difflib.get_close_matches(word.lower()[:100], choices, n=1):
-        return f'Did you mean "{nearest[0]}"?'
+    lowered = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.lower()[:100], lowered, n=1):
+        return f'Did you mean "{lowered[nearest[0]]}"?'
     return f"Use one of: {', '.join(choices[:30])}." if choices else "None is defined."
 
 
-def parse(model: type[M], data: Json, locate: Callable[[Place], str] = spell_place) -> M:
-    """Validate `data`. `locate` words the place of a problem, for instance as a file and a line."""
+def parse(
+    model: type[M], data: Json, locate: Callable[[Place], str] = spell_place, *, also_known: Sequence[str] = ()
+) -> M:
+    """Validate `data`. `locate` words the place of a problem, for instance as a file and a line.
+
+    `also_known` names top-level keys that the caller has taken out, so that they can still be suggested.
+    """
     try:
         return model.model_validate(data)
     except ValidationError as invalid:
@@ -77,7 +92,7 @@ def parse(model: type[M], data: Json, locate: Callable[[Place], str] = spell_pla
     # A misspelt key also shows as a missing one, and a bad item as a short list: the cause goes first.
     errors.sort(key=lambda error: error["type"] != "extra_forbidden")
     errors = [error for error in errors if error["type"] != "too_short" or not error["input"]] or errors
-    problems = [(locate(_place(error)), _explain(model, error)) for error in errors[:_PROBLEMS_SHOWN]]
+    problems = [(locate(_place(error)), _explain(model, error, also_known)) for error in errors[:_PROBLEMS_SHOWN]]
     lines = [f"{place}: {problem}" if place else problem for place, problem in problems]
     if len(errors) > len(lines):
         lines.append(f"… and {len(errors) - len(lines)} more.")
@@ -89,18 +104,26 @@ def parse(model: type[M], data: Json, locate: Callable[[Place], str] = spell_pla
 
 def _place(error: ErrorDetails) -> Place:
     # The members of a union are tagged `<like this>`, and are no part of what the user wrote.
-    return tuple(step for step in error["loc"] if not _is_tag(step))
+    place = tuple(step for step in error["loc"] if not _is_tag(step))
+    cause = error.get("ctx", {}).get("error")
+    return place + cause.place if isinstance(cause, ProblemAt) else place
 
 
 def _is_tag(step: str | int) -> bool:
     return isinstance(step, str) and (step == "[key]" or (step.startswith("<") and step.endswith(">")))
 
 
-def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
+def _explain(model: type[BaseModel], error: ErrorDetails, also_known: Sequence[str]) -> str:
     place, context = _place(error), error.get("ctx", {})
+    subject = f'"{place[-1]}"' if place and isinstance(place[-1], str) else "this"
     match error["type"]:
+        case "extra_forbidden" if place[-1] == "dataset" and "cases" in _keys_at(model, place[:-1]):
+            return 'a data set is read only from a suite file. Inline its rows under "cases", as `thrice push` does.'
         case "extra_forbidden":
-            return f'unknown key "{place[-1]}". {suggestion(str(place[-1]), _keys_at(model, place[:-1]))}'
+            cure = suggestion(str(place[-1]), [*_keys_at(model, place[:-1]), *(also_known if len(place) == 1 else ())])
+            if error["input"] is None and not cure.startswith("Did"):
+                cure = "If it belongs to the text before the comma, put quotes around that text."
+            return f'unknown key "{place[-1]}". {cure}'
         case "missing":
             return f'"{place[-1]}" is required.'
         case "value_error":
@@ -116,7 +139,19 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
             return "expected keys and values here."
         case "tuple_type" | "list_type":
             return "expected a list here."
-    return error["msg"].replace("Input should", "this should").replace("Tuple should", "the list should") + "."
+        case "string_type" if isinstance(error["input"], dict):
+            return f'{subject} should be text. Put quotes around text that holds ": ".'
+        case "string_type":
+            return f"{subject} should be text. Put quotes around it."
+        case "string_too_short" | "too_short" if context["min_length"] == 1:
+            return f"{subject} cannot be empty."
+        case "bool_parsing" | "bool_type":
+            return f"{subject} should be true or false."
+        case "int_parsing" | "int_type" | "int_from_float":
+            return f"{subject} should be a whole number."
+        case "float_parsing" | "float_type":
+            return f"{subject} should be a number, as in 0.8."
+    return re.sub(r"^(Input|String|Tuple) should", lambda _: f"{subject} should", error["msg"]) + "."
 
 
 def _keys_at(model: type[BaseModel], place: Place) -> set[str]:

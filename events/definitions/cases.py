@@ -21,11 +21,11 @@ Output: TypeAlias = Annotated[str, BeforeValidator(as_text, json_schema_input_ty
 Turns: TypeAlias = Annotated[int, Field(ge=1, le=MAX_TURNS)]
 
 
-def _split_commas(given: Json) -> Json:
+def split_commas(given: Json) -> Json:
     return [name.strip() for name in given.split(",") if name.strip()] if isinstance(given, str) else given
 
 
-Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_split_commas, json_schema_input_type=str | list[str])]
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_commas, json_schema_input_type=str | list[str])]
 
 
 class ToolAnswer(Frozen):

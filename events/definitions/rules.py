@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Stri
 from thrice.events.definitions.metrics import OF_THE_RUN, Bounds
 from thrice.events.definitions.patterns import check_pattern, check_schema
 from thrice.events.definitions.transcripts import EndedBy
-from thrice.events.parsing import suggestion
+from thrice.events.parsing import ProblemAt, suggestion
 from thrice.events.values import Frozen, Json, Name, content_fingerprint
 
 ENDS_IN_TIME = "ends-in-time"
@@ -203,7 +203,10 @@ def _with_one_kind(rule: Json) -> Json:
         raise ValueError(f"a rule has one kind, and this has {' and '.join(sorted(kinds))}. Make it several rules.")
     for key in rule:
         if key not in BaseRule.model_fields:
-            raise ValueError(f'unknown rule kind "{key}". {suggestion(str(key), KINDS)}')
+            cure = suggestion(str(key), KINDS)
+            if " " in str(key) and not cure.startswith("Did"):
+                cure = 'Put quotes around a sentence that holds ": ".'
+            raise ProblemAt((key,), f'unknown rule kind "{key}". {cure}')
     raise ValueError(f"this rule has no kind. Add one of: {', '.join(sorted(KINDS))}.")
 
 

@@ -11,7 +11,7 @@ from thrice.events.definitions.metrics import OF_THE_RUN, Metric, MetricKind
 from thrice.events.definitions.rules import ENDS_IN_TIME, Rule, Score, ScoreBounds
 from thrice.events.definitions.targets import Target, TargetName
 from thrice.events.limits import MAX_ATTEMPTS_PER_CASE, MAX_CASES
-from thrice.events.parsing import suggestion
+from thrice.events.parsing import Place, ProblemAt, suggestion
 from thrice.events.refusals import InvalidRequest
 from thrice.events.values import Frozen, Name, content_fingerprint
 
@@ -34,7 +34,7 @@ class Suite(Frozen):
     @field_validator("cases")
     @classmethod
     def _give_every_case_an_id(cls, cases: tuple[Case, ...]) -> tuple[Case, ...]:
-        taken = _distinct((case.id for case in cases if case.id), "case has the id")
+        taken = _distinct((), [case.id for case in cases], "case has the id")
         copies: Counter[str] = Counter()
 
         def identified(case: Case) -> Case:
@@ -49,16 +49,17 @@ class Suite(Frozen):
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
-        _distinct((target.ref for target in self.targets), "target is")
-        _distinct((metric.key for metric in self.metrics), "metric has the name")
-        shared = _distinct([ENDS_IN_TIME, *(rule.id for rule in self.rules if rule.id)], "rule has the id")
-        for case in self.cases:
-            if own := [rule.id for rule in case.rules if rule.id]:
-                _distinct([*shared, *own], f'rule of case "{case.id}" has the id')
+        _distinct(("targets",), [target.ref for target in self.targets], "target is")
+        _distinct(("metrics",), [metric.key for metric in self.metrics], "metric has the name")
+        shared = _distinct(("rules",), [rule.id for rule in self.rules], "rule has the id", {ENDS_IN_TIME})
+        for index, case in enumerate(self.cases):
+            if any(own := [rule.id for rule in case.rules]):
+                _distinct(("cases", index, "rules"), own, f'rule of case "{case.id}" has the id', shared)
             known = [rule.rule_id for rule in self.rules_for(case)] if case.gold else []
             for rule_id in case.gold:
                 if rule_id not in known:
-                    raise ValueError(f'case "{case.id}" has gold for no rule "{rule_id}". {suggestion(rule_id, known)}')
+                    problem = f'case "{case.id}" has gold for no rule "{rule_id}". {suggestion(rule_id, known)}'
+                    raise ProblemAt(("cases", index, "gold", rule_id), problem)
         return self
 
     @property
@@ -101,10 +102,11 @@ class Suite(Frozen):
             )
 
 
-def _distinct(names: Iterable[str], what: str) -> set[str]:
-    seen: set[str] = set()
-    for name in names:
+def _distinct(place: Place, names: Iterable[str | None], what: str, taken: Iterable[str] = ()) -> set[str]:
+    seen = set(taken)
+    for index, name in enumerate(names):
         if name in seen:
-            raise ValueError(f'more than one {what} "{name}". Rename one of them.')
-        seen.add(name)
+            raise ProblemAt((*place, index), f'more than one {what} "{name}". Rename one of them.')
+        if name:
+            seen.add(name)
     return seen

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from thrice.events.parsing import suggestion
+from thrice.events.parsing import Place, ProblemAt, suggestion
 from thrice.events.values import Frozen, Json, Name, content_fingerprint
 
 DRAFT = "draft"
@@ -71,11 +71,12 @@ class Flow(Frozen):
 
     @model_validator(mode="after")
     def _leads_only_to_its_own_steps(self) -> Self:
-        mentions = [("start", self.start)]
-        mentions += [(f'a branch of "{name}"', to) for name, step in self.steps.items() for to in step.branches]
-        for where, name in mentions:
+        mentions: list[tuple[Place, str, str]] = [(("start",), "start", self.start)]
+        for name, step in self.steps.items():
+            mentions += [(("steps", name, "branches", to), f'a branch of "{name}"', to) for to in step.branches]
+        for place, where, name in mentions:
             if name not in self.steps:
-                raise ValueError(f'{where} names the unknown step "{name}". {suggestion(name, self.steps)}')
+                raise ProblemAt(place, f'{where} names the unknown step "{name}". {suggestion(name, self.steps)}')
         if any("->" in name for name in self.steps):
             raise ValueError('a step\'s name cannot hold "->", which names branches.')
         return self
@@ -105,7 +106,8 @@ class Target(Frozen):
         for name, step in self.flow.steps.items() if self.flow and self.model else ():
             for tool in step.tools:
                 if tool not in tools:
-                    raise ValueError(f'step "{name}" uses the unknown tool "{tool}". {suggestion(tool, tools)}')
+                    problem = f'step "{name}" uses the unknown tool "{tool}". {suggestion(tool, tools)}'
+                    raise ProblemAt(("flow", "steps", name, "tools"), problem)
         return self
 
     @classmethod

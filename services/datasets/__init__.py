@@ -1,0 +1,1 @@
+"""Data sets: tables of cases, as people save them."""

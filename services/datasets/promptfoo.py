@@ -1,0 +1,97 @@
+"""promptfoo's `__` columns, with the meaning that they have there."""
+
+import re
+from collections.abc import Mapping
+
+from thrice.events.definitions.placeholders import fill, names_in
+from thrice.events.parsing import parse_json
+from thrice.events.refusals import Refusal
+from thrice.events.values import Json
+
+_ASSERTION = re.compile(r"(not-)?([a-z][a-z0-9-]*)(?:\([\d.]+\))?(?::(.*))?", re.DOTALL)
+_UNDERSTOOD = ("equals", "contains", "icontains", "regex", "is-json", "llm-rubric")
+_OTHER_TYPES = re.compile(
+    r"agent-rubric|answer-relevance|bleu|classifier|i?contains-(all|any|html|json|sql|xml)|conversation-relevance"
+    r"|context-(faithfulness|recall|relevance)|cost|factuality|finish-reason|g-eval|gleu|guardrails|javascript"
+    r"|is-(html|refusal|sql|xml|valid-[a-z-]+)|latency|levenshtein|max-score|meteor|model-graded-[a-z]+|moderation"
+    r"|perplexity(-score)?|pi|python|rouge-[nls]|ruby|search-rubric|select-best|similar|skill-used|starts-with"
+    r"|tool-call-f1|trace-[a-z-]+|trajectory|webhook|word-count"
+)
+_UNESCAPED_COMMA = re.compile(r"(?<!\\),")
+
+
+def is_special(column: str) -> bool:
+    return column.startswith(("__expected", "__metadata", "__config")) or column in (
+        "__description",
+        "__provideroutput",
+        "__metric",
+        "__prefix",
+        "__suffix",
+        "__threshold",
+    )
+
+
+def add_to_case(case: dict[str, Json], column: str, cell: str, spellings: Mapping[str, str]) -> None:
+    """Apply one cell that is not empty. `spellings` turns a column as the file spells it into its placeholder."""
+    if column.startswith("__expected"):
+        case.setdefault("rules", []).append(_rule(fill(cell.strip(), spellings)))
+    elif column.startswith("__metadata"):
+        case["tags"] = [*case.get("tags", ()), *_tags(column.partition(":")[2].strip("_"), cell)]
+    elif column == "__description":
+        case["name"] = cell.strip()
+    elif column == "__provideroutput":
+        case["output"] = cell
+    elif column != "__metric":
+        raise ValueError(f"promptfoo's column {column} has no counterpart in Thrice. Remove it.")
+
+
+def _tags(key: str, cell: str) -> list[str]:
+    values = [part.replace("\\,", ",") for part in _UNESCAPED_COMMA.split(cell)] if key.endswith("[]") else [cell]
+    key = key.removesuffix("[]")
+    prefix = "" if key in ("", "tag", "tags") else f"{key}:"
+    return [prefix + value.strip() for value in values if value.strip()]
+
+
+def _rule(assertion: str) -> Json:
+    if assertion.startswith("grade:"):
+        return {"reviewed": assertion.removeprefix("grade:").strip()}
+    if assertion.startswith(("fn:", "eval:", "file://")):
+        raise _unsupported(assertion.partition(":")[0])
+    parts = _ASSERTION.fullmatch(assertion)
+    if not parts or not (parts[2] in _UNDERSTOOD or _OTHER_TYPES.fullmatch(parts[2])):
+        return {"equals": assertion}
+    negated, kind, value = bool(parts[1]), parts[2], (parts[3] or "").strip()
+    match kind, negated:
+        case "equals", False:
+            return {"equals": value}
+        case "equals", True:
+            return {"not_matches": rf"\A\s*{_escape(value)}\s*\z", "says": f"Is not exactly: {value}"}
+        case "contains" | "icontains", _:
+            return {"not_" * negated + "contains": {"text": value, "case_sensitive": kind == "contains"}}
+        case "regex", _:
+            return {"not_" * negated + "matches": value}
+        case "is-json", False:
+            return {"json_schema": _schema(value)} if value else {"json_schema": {}, "says": "Is JSON"}
+        case "llm-rubric", False:
+            return {"reviewed": value}
+    raise _unsupported("not-" * negated + kind)
+
+
+def _escape(text: str) -> str:
+    """A pattern for exactly this text, whose placeholders are still placeholders."""
+    pieces = re.split(r"(\{\{[^{}]*\}\})", text)
+    return "".join(piece if names_in(piece) else re.escape(piece) for piece in pieces)
+
+
+def _schema(text: str) -> Json:
+    try:
+        return parse_json(text)
+    except Refusal:
+        raise ValueError("write the schema after is-json: as JSON.") from None
+
+
+def _unsupported(kind: str) -> ValueError:
+    return ValueError(
+        f'promptfoo\'s assertion "{kind}" has no counterpart in Thrice. Use one of: {", ".join(_UNDERSTOOD)}. '
+        "If the cell is the expected text, start it with equals:"
+    )

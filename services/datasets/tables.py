@@ -1,0 +1,81 @@
+"""A table: named columns over numbered rows, and where its header is among what people put above it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeAlias, TypeVar
+
+from thrice.events.limits import MAX_CASES
+from thrice.events.refusals import InvalidRequest, TooLarge
+from thrice.events.values import Json
+
+Cells: TypeAlias = list[str]
+Row: TypeAlias = dict[str, Json]
+T = TypeVar("T")
+
+ROWS_SAMPLED = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    unit: str
+    """What the rows' numbers count in the file: "line", "row" or "item"."""
+    columns: dict[str, str]
+    """Each column's name, and how the file spells it."""
+    rows: list[tuple[int, Row]]
+
+    def place(self, index: int) -> str:
+        return f"{self.name}, {self.unit} {self.rows[index][0]}"
+
+    @property
+    def listing(self) -> str:
+        return f"Its columns are: {', '.join(islice(self.columns, 50))}."
+
+
+def column_name(written: str) -> str:
+    return "_".join(written.lower().split())
+
+
+def name_columns(place: str, header: Iterable[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for number, written in enumerate(header, 1):
+        name = column_name(written) or f"column_{number}"
+        if name in columns:
+            raise InvalidRequest(f'{place}: more than one column is named "{name}". Rename one of them.')
+        columns[name] = written.strip()
+    return columns
+
+
+def within_limit(name: str, rows: Iterable[T]) -> list[T]:
+    kept = list(islice(rows, MAX_CASES + 1))
+    if len(kept) > MAX_CASES:
+        raise TooLarge(f"{name}: more than {MAX_CASES:,} rows, which is the limit.", limit=MAX_CASES)
+    return kept
+
+
+def filled(cells: Cells) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def width(cells: Cells) -> int:
+    """How far a row reaches, without the empty cells that spreadsheets pad it with."""
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
+
+
+def recognised(cells: Cells, known: Collection[str]) -> int:
+    names = {column_name(cell) for cell in cells if len(cell) < 200}
+    return sum(name in known or name.startswith("__expected") for name in names)
+
+
+def find_header(rows: Sequence[Cells], known: Collection[str]) -> int:
+    """Which of the first rows, none of them empty, names the columns. Those above it are a title."""
+    counts = [filled(row) for row in rows]
+    for index, row in enumerate(rows):
+        # One familiar word may be a value, so it takes a second sign: more of them, or only narrower rows above.
+        names = recognised(row, known)
+        if names >= min(2, counts[index]) or (names and all(count < counts[index] for count in counts[:index])):
+            return index
+    ((usual, _),) = Counter(counts).most_common(1)
+    return next(index for index, count in enumerate(counts) if count * 2 > usual)
