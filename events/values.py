@@ -55,7 +55,9 @@ NAME_PATTERN = r"^[^\x00-\x1f\x7f]*$"
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=NAME_PATTERN)]
 """An id that a user chose. It holds no control character, so it can be a column, a URL segment or a label."""
 
-TENANT_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+Id = Annotated[str, StringConstraints(pattern=ID_PATTERN)]
+"""An id that Thrice gave out, or a tenant. It can be one token of a subject."""
 
 
 def digest(body: bytes) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Self
 
-from thrice.events.event import Event, Recorded, holds
-from thrice.events.reviews.events import VerdictWaived, WaiverRevoked
-from thrice.events.runs.plans import CaseOutline, RunStarted
+from thrice.events.event import Recorded
+from thrice.events.reviews.events import VerdictWaived
+from thrice.events.runs.plans import RunStarted
 from thrice.events.values import Moment
 
 
@@ -17,9 +17,6 @@ class Waiver(VerdictWaived):
     @classmethod
     def of(cls, recorded: Recorded[VerdictWaived]) -> Self:
         return cls(**dict(recorded.data), by=recorded.stamp.by, at=recorded.at, position=recorded.position)
-
-    def covers(self, case: CaseOutline) -> bool:
-        return (case.id, case.fingerprint) == (self.case_id, self.case_fingerprint)
 
 
 def applies(waiver: Waiver, run: Recorded[RunStarted]) -> bool:
@@ -33,12 +30,11 @@ def applies(waiver: Waiver, run: Recorded[RunStarted]) -> bool:
     )
 
 
-def standing_waivers(events: Iterable[Recorded[Event]]) -> list[Waiver]:
-    """Those granted and not revoked, oldest first."""
-    waivers: dict[str, Waiver] = {}
-    for recorded in events:
-        if holds(recorded, VerdictWaived):
-            waivers[recorded.data.waiver_id] = Waiver.of(recorded)
-        elif holds(recorded, WaiverRevoked):
-            waivers.pop(recorded.data.waiver_id, None)
-    return list(waivers.values())
+def waivers_by_case(waivers: Iterable[Waiver], run: Recorded[RunStarted]) -> dict[tuple[str, str], tuple[Waiver, ...]]:
+    """The waivers that apply to a run, under the `key` of the case that each covers."""
+    by_case: dict[tuple[str, str], tuple[Waiver, ...]] = {}
+    for waiver in waivers:
+        if applies(waiver, run):
+            key = (waiver.case_id, waiver.case_fingerprint)
+            by_case[key] = (*by_case.get(key, ()), waiver)
+    return by_case

@@ -60,6 +60,11 @@ class CaseOutline:
     earlier_index: int | None = None
     """Where the run named by `from_run` has this case."""
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """What a waiver knows the case by."""
+        return self.id, self.fingerprint
+
 
 @cache
 def outline_format() -> TypeAdapter[list[CaseOutline]]:

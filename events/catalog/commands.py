@@ -1,0 +1,61 @@
+"""Requests to change the catalog."""
+
+from pydantic import model_validator
+
+from thrice.events.definitions.suites import Suite
+from thrice.events.definitions.targets import Target
+from thrice.events.values import Frozen, Json
+
+
+class FromFile(Frozen):
+    """The suite comes from a file, which may be behind edits made elsewhere."""
+
+    force: bool = False
+    seen: tuple[str, ...] = ()
+    """Fingerprints of the suite and its drafts as they were last pulled into that file."""
+
+
+def _without(given: Json, added_by_reads: set[str]) -> Json:
+    """What a read gave can be sent back as it is."""
+    return (
+        {key: value for key, value in given.items() if key not in added_by_reads} if isinstance(given, dict) else given
+    )
+
+
+class SaveSuite(Suite):
+    from_file: FromFile | None = None
+    if_revision: int | None = None
+    """Refuse if the suite has moved on from this revision."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_what_was_read(cls, given: Json) -> Json:
+        return _without(given, {"evaluation_id", "revision", "fingerprint", "saved_by", "saved_at"})
+
+    @classmethod
+    def of(cls, suite: Suite, *, from_file: FromFile | None = None, if_revision: int | None = None) -> "SaveSuite":
+        return cls.model_construct(**fields_of(suite), from_file=from_file, if_revision=if_revision)
+
+
+def fields_of(suite: Suite, **changed: Json) -> dict[str, Json]:
+    return {name: getattr(suite, name) for name in Suite.model_fields} | changed
+
+
+def as_stored(suite: Suite) -> Suite:
+    """Its targets are kept apart, since they can be edited on their own. One that is alone is the suite's target."""
+    target = suite.target or (suite.targets[0].ref if len(suite.targets) == 1 else None)
+    return Suite.model_construct(**fields_of(suite, id=suite.suite_id, target=target, targets=()))
+
+
+class SaveTarget(Target):
+    if_fingerprint: str | None = None
+    """Refuse if the draft no longer has this fingerprint."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_what_was_read(cls, given: Json) -> Json:
+        return _without(given, {"fingerprint", "live", "saved_by", "saved_at"})
+
+    @property
+    def target(self) -> Target:
+        return Target(**{name: getattr(self, name) for name in Target.model_fields})

@@ -1,0 +1,129 @@
+"""The state of a tenant's catalog, and the decisions to save into it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from thrice.events.catalog.commands import FromFile, SaveSuite, SaveTarget, as_stored
+from thrice.events.catalog.events import SuiteChanges, SuiteSaved, TargetSaved, WentLive
+from thrice.events.definitions.targets import DRAFT, LIVE, Ref, Target
+from thrice.events.event import Event, Recorded, holds
+from thrice.events.log.streams import Stream
+from thrice.events.parsing import suggestion
+from thrice.events.refusals import Conflict, InvalidRequest, not_found
+
+
+class SavedTarget(NamedTuple):
+    definition: Target
+    from_file: bool
+    saved_alone: Recorded[TargetSaved] | None = None
+
+
+@dataclass
+class Catalog:
+    suites: dict[str, Recorded[SuiteSaved]] = field(default_factory=dict)
+    targets: dict[str, SavedTarget] = field(default_factory=dict)
+    live: dict[str, str] = field(default_factory=dict)
+    """The version in production, by family."""
+
+    def suite(self, suite_id: str) -> SuiteSaved:
+        if suite_id not in self.suites:
+            cure = suggestion(suite_id, self.suites) if self.suites else "Save it first, with `thrice push`."
+            raise not_found("eval_suite", suite_id, cure)
+        return self.suites[suite_id].data
+
+    def find_target(self, name: str) -> Target | None:
+        ref = Ref.parse(name)
+        if not ref.needs_definition:
+            return Target.implied_by(ref)
+        saved = self.targets.get(self.live.get(ref.family, "") if ref.version == LIVE else str(ref))
+        return saved.definition if saved else None
+
+    def target(self, name: str) -> Target:
+        if found := self.find_target(name):
+            return found
+        if Ref.parse(name).version == LIVE:
+            raise not_found("target", name, "No version has gone live yet: use `thrice go-live`.")
+        cure = suggestion(name, self.targets) if self.targets else 'Define it under "targets" in the suite.'
+        raise not_found("target", name, cure)
+
+    def is_new_or_changed(self, target: Target) -> bool:
+        """Refuses other content under the name of a version."""
+        if not target.parsed_ref.needs_definition:
+            raise InvalidRequest(f"{target.ref} needs no definition. Name it as the target, and remove this one.")
+        saved = self.targets.get(target.ref)
+        if saved is None or saved.definition.fingerprint == target.fingerprint:
+            return saved is None
+        if target.parsed_ref.version != DRAFT:
+            raise Conflict(f"{target.ref} exists with other content, and a version never changes. Name a new one.")
+        return True
+
+
+def evolve(catalog: Catalog, recorded: Recorded[Event]) -> Catalog:
+    if holds(recorded, SuiteSaved):
+        catalog.suites[recorded.data.suite_id] = recorded
+        for target in recorded.data.targets:
+            catalog.targets[target.ref] = SavedTarget(target, recorded.data.from_file)
+    elif holds(recorded, TargetSaved):
+        catalog.targets[recorded.data.target.ref] = SavedTarget(recorded.data.target, False, recorded)
+    elif holds(recorded, WentLive):
+        target = recorded.data.target
+        catalog.targets.setdefault(target.ref, SavedTarget(target, from_file=False))
+        catalog.live[target.parsed_ref.family] = target.ref
+    return catalog
+
+
+CATALOG = Stream("catalog.all", Catalog, evolve)
+
+
+def suite_fingerprint(body: str) -> str:
+    return body[:16]
+
+
+def save_suite(
+    catalog: Catalog, command: SaveSuite, body: str, changes: SuiteChanges | None
+) -> SuiteSaved | Recorded[SuiteSaved]:
+    earlier = catalog.suites.get(command.suite_id)
+    revision = earlier.data.revision if earlier else 0
+    targets = tuple(target for target in command.targets if catalog.is_new_or_changed(target))
+    refs = tuple(target.ref for target in command.targets)
+    if earlier and not targets and (earlier.data.body, earlier.data.target_refs) == (body, refs):
+        return earlier
+    if command.if_revision not in (None, revision):
+        raise Conflict(f'The suite "{command.suite_id}" is now at revision {revision}. Load it again, then edit.')
+    if command.from_file:
+        if earlier and not earlier.data.from_file and earlier.data.body != body:
+            _protect(
+                f'The suite "{command.suite_id}"', suite_fingerprint(earlier.data.body), command.from_file, command
+            )
+        for target in targets:
+            if (saved := catalog.targets.get(target.ref)) and not saved.from_file:
+                _protect(target.ref, saved.definition.fingerprint, command.from_file, command)
+    return SuiteSaved(
+        suite_id=command.suite_id,
+        name=command.title,
+        revision=revision + 1,
+        body=body,
+        cases=len(command.cases),
+        target=as_stored(command).target,
+        target_refs=refs,
+        targets=targets,
+        changes=changes,
+        from_file=command.from_file is not None,
+    )
+
+
+def _protect(edited: str, fingerprint: str, file: FromFile, command: SaveSuite) -> None:
+    if not file.force and fingerprint not in file.seen:
+        raise Conflict(
+            f"{edited} was edited elsewhere, and this file differs. "
+            f"Take those edits with `thrice pull {command.suite_id} FILE`, or overwrite them with --force."
+        )
+
+
+def save_target(catalog: Catalog, command: SaveTarget) -> TargetSaved | Recorded[TargetSaved]:
+    saved = catalog.targets.get(command.ref)
+    if command.if_fingerprint and (saved is None or saved.definition.fingerprint != command.if_fingerprint):
+        raise Conflict(f"{command.ref} has changed since it was read. Load it again, then edit.")
+    if not catalog.is_new_or_changed(command.target) and saved and saved.saved_alone:
+        return saved.saved_alone
+    return TargetSaved(target=command.target)

@@ -1,0 +1,1 @@
+"""What is recorded of commands themselves, whichever stream they address."""

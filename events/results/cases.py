@@ -1,0 +1,194 @@
+"""From attempts to outcomes, and from outcomes to a case's verdict."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple, Self, TypeAlias
+
+from thrice.events.reviews.waivers import Waiver
+from thrice.events.runs.events import AttemptCompleted, Ending
+from thrice.events.runs.plans import BASELINE, CANDIDATE, CaseOutline
+from thrice.events.values import Phrase
+
+RuleKey: TypeAlias = tuple[str, str]
+"""A rule's id and fingerprint."""
+
+
+class Outcome(StrEnum):
+    COULD_NOT_RUN = "could_not_run"
+    CALLER_OFF_SCRIPT = "caller_off_script"
+    FAILED = "failed"
+    PASSED = "passed"
+
+
+COUNTED = frozenset({Outcome.PASSED, Outcome.FAILED})
+
+
+class Verdict(StrEnum):
+    """Worst first."""
+
+    FAILED = "failed"
+    PASSED_SOMETIMES = "passed_sometimes"
+    COULD_NOT_RUN = "could_not_run"
+    CALLER_OFF_SCRIPT = "caller_off_script"
+    PENDING = "pending"
+    PASSED_EVERY_TIME = "passed_every_time"
+
+
+def trouble_in(attempt: AttemptCompleted) -> Phrase | None:
+    """Why the attempt could not run, or why a required rule is undecided."""
+    return attempt.error or next((rule.reason for rule in attempt.rules if rule.required and rule.passed is None), None)
+
+
+class Mark(NamedTuple):
+    """The little of an attempt that verdicts depend on."""
+
+    side: int
+    attempt: int
+    blocked: Outcome | None = None
+    failed: tuple[RuleKey, ...] = ()
+    undecided: tuple[RuleKey, ...] = ()
+    metrics: dict[str, float] | None = None
+    steps: tuple[str, ...] = ()
+    trouble: str | None = None
+
+    @classmethod
+    def of(cls, attempt: AttemptCompleted) -> Self:
+        off_script = attempt.caller is not None and attempt.caller.kept_role is False
+        blocked = Outcome.COULD_NOT_RUN if attempt.error else Outcome.CALLER_OFF_SCRIPT if off_script else None
+        unmet = [rule for rule in attempt.rules if rule.required and not rule.passed]
+        if not (blocked or unmet):
+            return cls(attempt.side, attempt.attempt, metrics=attempt.metrics or None, steps=attempt.steps)
+        trouble = trouble_in(attempt)
+        return cls(
+            attempt.side,
+            attempt.attempt,
+            blocked,
+            failed=tuple((rule.rule_id, rule.fingerprint) for rule in unmet if rule.passed is False),
+            undecided=tuple((rule.rule_id, rule.fingerprint) for rule in unmet if rule.passed is None),
+            metrics=attempt.metrics or None,
+            steps=attempt.steps,
+            trouble=trouble.code if trouble else None,
+        )
+
+
+def outcome(mark: Mark, waived: Collection[RuleKey] = ()) -> Outcome:
+    if mark.blocked:
+        return mark.blocked
+    if mark.failed and any(rule not in waived for rule in mark.failed):
+        return Outcome.FAILED
+    if mark.undecided and any(rule not in waived for rule in mark.undecided):
+        return Outcome.COULD_NOT_RUN
+    return Outcome.PASSED
+
+
+def verdict(outcomes: Collection[Outcome]) -> Verdict:
+    match Outcome.PASSED in outcomes, Outcome.FAILED in outcomes:
+        case True, False:
+            return Verdict.PASSED_EVERY_TIME
+        case True, True:
+            return Verdict.PASSED_SOMETIMES
+        case False, True:
+            return Verdict.FAILED
+    return Verdict.CALLER_OFF_SCRIPT if Outcome.CALLER_OFF_SCRIPT in outcomes else Verdict.COULD_NOT_RUN
+
+
+@dataclass(slots=True)
+class CaseState:
+    """All that a case's standing is a function of."""
+
+    outline: CaseOutline
+    marks: list[Mark] = field(default_factory=list)
+    waivers: tuple[Waiver, ...] = ()
+    """Those that apply to this run and cover this case."""
+    ending: Ending | None = None
+    """How the run ended, if it did so before this case's attempts were in."""
+
+    def has(self, side: int, attempt: int) -> bool:
+        return any(mark.attempt == attempt and mark.side == side for mark in self.marks)
+
+    def side(self, side: int) -> list[Mark]:
+        return sorted(mark for mark in self.marks if mark.side == side)
+
+    @property
+    def waived(self) -> Collection[RuleKey]:
+        return {(rule.rule_id, rule.fingerprint) for waiver in self.waivers for rule in waiver.rules}
+
+
+class Change(NamedTuple):
+    """Passes gained on the baseline, out of the same number of counted attempts on both sides."""
+
+    gained: int
+    out_of: int
+
+    @property
+    def name(self) -> str:
+        if not self.out_of:
+            return "skipped"
+        return "fixed" if self.gained > 0 else "broke" if self.gained < 0 else "unchanged"
+
+
+class Standing(NamedTuple):
+    verdict: Verdict
+    original_verdict: Verdict
+    attempts: Sequence[tuple[Mark, Outcome]] = ()
+    """The candidate's."""
+    passed: int = 0
+    counted: int = 0
+    thin: bool = False
+    cause: str | None = None
+    excused: Collection[RuleKey] = ()
+    """The rules that would count against the case but for a waiver."""
+    change: Change | None = None
+
+
+_NOT_BEGUN = Standing(Verdict.PENDING, Verdict.PENDING)
+
+
+def standing(case: CaseState, *, compared: bool) -> Standing:
+    if not case.marks and case.ending is None:
+        return _NOT_BEGUN
+    marks, waived = case.side(CANDIDATE), case.waived if case.waivers else ()
+    outcomes = [outcome(mark, waived) for mark in marks]
+    passed, failed = outcomes.count(Outcome.PASSED), outcomes.count(Outcome.FAILED)
+    attempts = list(zip(marks, outcomes, strict=True))
+    settled = _is_settled(case, marks)
+    now = verdict(outcomes) if settled else Verdict.PENDING
+    return Standing(
+        verdict=now,
+        original_verdict=verdict([outcome(mark) for mark in marks]) if settled and waived else now,
+        attempts=attempts,
+        passed=passed,
+        counted=passed + failed,
+        thin=settled and 2 * (passed + failed) <= case.outline.attempts,
+        cause=_cause(attempts, waived) if failed else None,
+        excused=_excused(marks, waived) if waived else (),
+        change=_change(case, outcomes, waived) if compared else None,
+    )
+
+
+def _is_settled(case: CaseState, marks: Sequence[Mark]) -> bool:
+    if case.ending is Ending.STOPPED:
+        return bool(marks)
+    return case.ending is not None or len(marks) == case.outline.attempts
+
+
+def _cause(attempts: Sequence[tuple[Mark, Outcome]], waived: Collection[RuleKey]) -> str:
+    failures = Counter(
+        rule[0] for mark, result in attempts if result is Outcome.FAILED for rule in mark.failed if rule not in waived
+    )
+    return failures.most_common(1)[0][0]
+
+
+def _excused(marks: Sequence[Mark], waived: Collection[RuleKey]) -> set[RuleKey]:
+    return {rule for mark in marks if not mark.blocked for rule in mark.failed + mark.undecided if rule in waived}
+
+
+def _change(case: CaseState, outcomes: Sequence[Outcome], waived: Collection[RuleKey]) -> Change | None:
+    if case.ending is None and len(case.marks) < 2 * case.outline.attempts:
+        return None
+    candidate = [result for result in outcomes if result in COUNTED]
+    baseline = [result for mark in case.side(BASELINE) if (result := outcome(mark, waived)) in COUNTED]
+    shared = min(len(candidate), len(baseline))
+    return Change(candidate[:shared].count(Outcome.PASSED) - baseline[:shared].count(Outcome.PASSED), shared)

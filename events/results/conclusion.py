@@ -1,0 +1,92 @@
+"""From a run's tally to its metrics, status and readiness."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from thrice.events.definitions.metrics import Metric, MetricKind
+from thrice.events.results.cases import Verdict
+from thrice.events.results.statistics import comparison
+from thrice.events.results.tally import Tally
+from thrice.events.runs.events import Ending, Readiness, Status
+from thrice.events.runs.plans import RunStarted
+from thrice.events.values import Phrase, phrase
+
+
+class Measured(NamedTuple):
+    metric: Metric
+    value: float | None
+    samples: int
+
+    @property
+    def passed(self) -> bool | None:
+        return None if self.value is None else self.metric.admits(self.value)
+
+
+class Conclusion(NamedTuple):
+    status: Status
+    readiness: Readiness
+    results: list[Measured]
+    errors: list[Phrase]
+
+
+def conclude(run: RunStarted, tally: Tally, ending: Ending | None, cause: Phrase | None) -> Conclusion:
+    """`ending` and `cause` are those of `RunFinished`, and None while the run goes on."""
+    results = measure(run, tally)
+    errors = _errors(tally, results, ending, cause)
+    if ending is None:
+        status = Status.RUNNING
+    elif ending is Ending.STOPPED:
+        status = Status.STOPPED
+    elif errors:
+        status = Status.ERROR
+    else:
+        status = Status.PASSED if all(result.passed for result in results) else Status.FAILED
+    return Conclusion(status, _readiness(run, tally, status), results, errors)
+
+
+def measure(run: RunStarted, tally: Tally) -> list[Measured]:
+    listed = {metric.key for metric in run.metrics}
+    recorded = [Metric(metric=MetricKind.CUSTOM, name=name) for name in sorted(+tally.samples) if name not in listed]
+    return [_measure(metric, tally) for metric in (*run.metrics, *recorded)]
+
+
+def _measure(metric: Metric, tally: Tally) -> Measured:
+    match metric.metric:
+        case MetricKind.PASS_RATE:
+            return _pass_rate(metric, tally.verdicts)
+        case MetricKind.CRITICAL_PASS_RATE:
+            return _pass_rate(metric, tally.critical_verdicts)
+        case MetricKind.BROKE:
+            changes = comparison(tally)
+            return Measured(metric, changes.broke if changes.compared else None, changes.compared)
+    return Measured(metric, tally.mean(metric.key), tally.samples[metric.key])
+
+
+def _pass_rate(metric: Metric, verdicts: Counter[Verdict]) -> Measured:
+    passed = verdicts[Verdict.PASSED_EVERY_TIME]
+    counted = passed + verdicts[Verdict.PASSED_SOMETIMES] + verdicts[Verdict.FAILED]
+    return Measured(metric, passed / counted if counted else None, counted)
+
+
+def _errors(tally: Tally, results: list[Measured], ending: Ending | None, cause: Phrase | None) -> list[Phrase]:
+    if ending in (None, Ending.STOPPED):
+        return []
+    errors = []
+    stranded = tally.verdicts[Verdict.COULD_NOT_RUN]
+    if cause and (stranded or ending is Ending.ABORTED):
+        errors.append(cause)
+    elif stranded:
+        commonest = max(sorted(+tally.troubles), key=tally.troubles.__getitem__, default="")
+        why = tally.first_troubles.get(commonest) or phrase("runs.rule_undecided")
+        errors.append(phrase("runs.could_not_run_because", count=stranded, why=why))
+    if unsampled := [result.metric.key for result in results if result.value is None]:
+        errors.append(phrase("runs.no_samples", metrics=unsampled))
+    return errors
+
+
+def _readiness(run: RunStarted, tally: Tally, status: Status) -> Readiness:
+    if tally.critical_failed or status is Status.FAILED:
+        return Readiness.NOT_READY
+    if status is not Status.PASSED or tally.critical_thin or 2 * tally.thin >= run.cases or not run.demanding:
+        return Readiness.INCONCLUSIVE
+    return Readiness.READY_WITH_RESERVATIONS if tally.imperfect else Readiness.READY

@@ -1,0 +1,105 @@
+"""A run's running totals. Each case adds its share and can take it back, so no event costs more in a larger run."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from decimal import Context, Decimal
+from itertools import pairwise
+
+from thrice.events.definitions.targets import branch_name
+from thrice.events.ledger.costs import Usage, merged
+from thrice.events.results.cases import COUNTED, CaseState, Mark, Outcome, Standing, Verdict, trouble_in
+from thrice.events.runs.events import AttemptCompleted
+from thrice.events.values import Phrase
+
+# Wide enough to add any floats without rounding, so that a mean does not depend on the order of attempts.
+_EXACT = Context(prec=700)
+_UNMERGED_USAGE = 256
+
+
+@dataclass(slots=True)
+class Tally:
+    verdicts: Counter[Verdict] = field(default_factory=Counter)
+    critical_verdicts: Counter[Verdict] = field(default_factory=Counter)
+    critical_failed: int = 0
+    thin: int = 0
+    critical_thin: int = 0
+    imperfect: int = 0
+    """Settled cases in which some attempt did not pass."""
+    waived: int = 0
+    shares: Counter[str] = field(default_factory=Counter)
+    """Settled cases by `passed/counted`."""
+    changes: Counter[str] = field(default_factory=Counter)
+    """Compared cases by `gained/out_of`."""
+    samples: Counter[str] = field(default_factory=Counter)
+    sums: dict[str, Decimal] = field(default_factory=dict)
+    step_attempts: Counter[str] = field(default_factory=Counter)
+    branch_attempts: Counter[str] = field(default_factory=Counter)
+    branch_failures: Counter[str] = field(default_factory=Counter)
+    troubles: Counter[str] = field(default_factory=Counter)
+    """Cases that could not run, by the code of the reason."""
+
+    attempts: int = 0
+    usage: list[Usage] = field(default_factory=list)
+    first_troubles: dict[str, Phrase] = field(default_factory=dict)
+
+    def note(self, attempt: AttemptCompleted) -> None:
+        """Take in what no waiver can change."""
+        self.attempts += 1
+        self.usage += attempt.usage
+        if len(self.usage) > _UNMERGED_USAGE:
+            self.usage = list(merged(self.usage))
+        if trouble := trouble_in(attempt):
+            self.first_troubles.setdefault(trouble.code, trouble)
+
+    def count(self, case: CaseState, standing: Standing, sign: int = 1) -> None:
+        """Add a case's share or, with a sign of -1, take it back."""
+        critical = case.outline.critical
+        self.verdicts[standing.verdict] += sign
+        if critical:
+            self.critical_verdicts[standing.verdict] += sign
+            self.critical_failed += sign * (standing.passed < standing.counted)
+        if standing.thin:
+            self.thin += sign
+            self.critical_thin += sign * critical
+        if standing.excused:
+            self.waived += sign
+        if standing.change is not None:
+            self.changes[f"{standing.change.gained}/{standing.change.out_of}"] += sign
+        if standing.verdict is not Verdict.PENDING:
+            self.imperfect += sign * (standing.passed < case.outline.attempts)
+            if standing.counted:
+                self.shares[f"{standing.passed}/{standing.counted}"] += sign
+        if standing.verdict is Verdict.COULD_NOT_RUN:
+            for code in {mark.trouble for mark, _ in standing.attempts if mark.trouble}:
+                self.troubles[code] += sign
+        for mark, outcome in standing.attempts:
+            if outcome in COUNTED:
+                self._count_attempt(mark, outcome, sign)
+
+    def _count_attempt(self, mark: Mark, outcome: Outcome, sign: int) -> None:
+        for name, value in (mark.metrics or {}).items():
+            self.samples[name] += sign
+            self.sums[name] = _EXACT.add(self.sums.get(name, 0), Decimal(repr(sign * value)))
+        if not mark.steps:
+            return
+        for step in set(mark.steps):
+            self.step_attempts[step] += sign
+        for branch in {branch_name(*pair) for pair in pairwise(mark.steps)}:
+            self.branch_attempts[branch] += sign
+            self.branch_failures[branch] += sign * (outcome is Outcome.FAILED)
+
+    def mean(self, name: str) -> float | None:
+        return float(_EXACT.divide(self.sums[name], self.samples[name])) if self.samples[name] else None
+
+    def tidy(self) -> None:
+        """Drop what adding and taking back has left behind, so that equal tallies are stored alike."""
+        for name in self.__dataclass_fields__:
+            if isinstance(counter := getattr(self, name), Counter):
+                setattr(self, name, Counter(dict(sorted((+counter).items()))))
+        self.sums = {name: self.sums[name].normalize(_EXACT) for name in self.samples}
+        self.usage = list(merged(self.usage))
+
+
+def fractions_in(counter: Counter[str]) -> list[tuple[int, int, int]]:
+    """`shares` or `changes`, as numerator, denominator and number of cases."""
+    return [(int(key.partition("/")[0]), int(key.partition("/")[2]), cases) for key, cases in (+counter).items()]

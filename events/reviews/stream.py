@@ -1,0 +1,39 @@
+"""The state of one suite's reviews."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from thrice.events.event import Event, Recorded, holds
+from thrice.events.log.streams import Stream
+from thrice.events.reviews.events import ReviewerFlagged, VerdictWaived, WaiverRevoked
+from thrice.events.reviews.waivers import Waiver
+from thrice.events.runs.plans import ReviewerExample
+from thrice.events.values import digest
+
+EXAMPLES_PER_RULE = 5
+
+
+@dataclass
+class Reviews:
+    waivers: dict[str, Waiver] = field(default_factory=dict)
+    """Those that stand, oldest first."""
+    revocations: dict[str, Recorded[WaiverRevoked]] = field(default_factory=dict)
+    disputes: dict[tuple[str, str], deque[ReviewerExample]] = field(default_factory=dict)
+    """The latest, by the id and fingerprint of the rule."""
+
+
+def reviews_of(suite_id: str) -> Stream[Reviews]:
+    return Stream(f"reviews.{digest(suite_id.encode())[:24]}", Reviews, evolve)
+
+
+def evolve(reviews: Reviews, recorded: Recorded[Event]) -> Reviews:
+    if holds(recorded, VerdictWaived):
+        reviews.waivers[recorded.data.waiver_id] = Waiver.of(recorded)
+    elif holds(recorded, WaiverRevoked):
+        del reviews.waivers[recorded.data.waiver_id]
+        reviews.revocations[recorded.data.waiver_id] = recorded
+    elif holds(recorded, ReviewerFlagged) and not recorded.data.agrees:
+        flag = recorded.data
+        examples = reviews.disputes.setdefault((flag.rule_id, flag.rule_fingerprint), deque(maxlen=EXAMPLES_PER_RULE))
+        examples.append(ReviewerExample(rule_id=flag.rule_id, passed=flag.passed, quote=flag.quote, note=flag.note))
+    return reviews

@@ -1,0 +1,161 @@
+"""One row for each case of a run, and one for each attempt. Transcripts stay in the log."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
+from zlib import crc32
+
+from pydantic import TypeAdapter
+
+from thrice.events.refusals import not_found
+from thrice.events.results.cases import CaseState, Standing, Verdict
+from thrice.events.runs.events import AttemptCompleted
+from thrice.projections.paging import conditions
+from thrice.projections.store.store import Reader, Row, Transaction, Value, placeholders
+
+SCHEMA = """
+CREATE TABLE case_results (
+    run BIGINT NOT NULL, case_index BIGINT NOT NULL, case_id TEXT NOT NULL, verdict TEXT NOT NULL, cause TEXT,
+    change TEXT, sort_key BIGINT NOT NULL, revision BIGINT NOT NULL, state TEXT NOT NULL,
+    PRIMARY KEY (run, case_index)
+);
+CREATE INDEX case_results_by_id ON case_results (run, case_id);
+CREATE INDEX case_results_worst_first ON case_results (run, sort_key);
+CREATE INDEX case_results_by_revision ON case_results (run, revision);
+CREATE TABLE attempts (
+    run BIGINT NOT NULL, case_index BIGINT NOT NULL, side BIGINT NOT NULL, attempt BIGINT NOT NULL, state TEXT NOT NULL,
+    PRIMARY KEY (run, case_index, side, attempt)
+);
+"""
+
+_INDEX_BITS = 20
+_RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
+_COLUMNS = "case_index, state, sort_key, revision"
+
+
+class CaseRow(NamedTuple):
+    case_index: int
+    case: CaseState
+    sort_key: int
+    revision: int
+    """Grows with each change to any case of the run, and is 0 for one that nothing has touched."""
+
+
+@cache
+def _format() -> TypeAdapter[CaseState]:
+    return TypeAdapter(CaseState)
+
+
+def _parse(rows: Iterable[Row]) -> list[CaseRow]:
+    return [CaseRow(index, _format().validate_json(state), *keys) for index, state, *keys in rows]
+
+
+def case_values(run: int, index: int, case: CaseState, standing: Standing, changed: int) -> tuple[Value, ...]:
+    """`changed` is the position of the last event that touched the case, or 0."""
+    # Worst first; then by cause, so that those with the same are together; then critical first; then as in the suite.
+    cause = crc32(standing.cause.encode()) if standing.cause else 0
+    sort_key = ((_RANKS[standing.verdict] << 32 | cause) << 1 | (not case.outline.critical)) << _INDEX_BITS | index
+    return (
+        *(run, index, case.outline.id, standing.verdict.value, standing.cause),
+        standing.change.name if standing.change else None,
+        sort_key,
+        changed << _INDEX_BITS | index if changed else 0,
+        _format().dump_json(case, exclude_defaults=True).decode(),
+    )
+
+
+async def save_cases(tx: Transaction, rows: Iterable[Sequence[Value]]) -> None:
+    await tx.execute_many(
+        "INSERT INTO case_results VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (run, case_index) DO UPDATE "
+        "SET verdict = excluded.verdict, cause = excluded.cause, change = excluded.change, "
+        "sort_key = excluded.sort_key, revision = excluded.revision, state = excluded.state",
+        rows,
+    )
+
+
+async def save_attempts(tx: Transaction, run: int, attempts: Iterable[AttemptCompleted]) -> None:
+    dump = AttemptCompleted.__pydantic_serializer__.to_json
+    await tx.execute_many(
+        "INSERT INTO attempts VALUES ($1, $2, $3, $4, $5)",
+        [
+            (run, a.case_index, a.side, a.attempt, dump(a, exclude={"messages"}, exclude_defaults=True).decode())
+            for a in attempts
+        ],
+    )
+
+
+async def cases_at(reader: Reader, run: int, indexes: Sequence[int]) -> list[CaseRow]:
+    sql = f"SELECT {_COLUMNS} FROM case_results WHERE run = $1 AND case_index IN ({placeholders(len(indexes), 2)})"
+    return _parse(await reader.rows(sql, run, *indexes)) if indexes else []
+
+
+async def unsettled_cases(reader: Reader, run: int, *, compared: bool) -> list[int]:
+    unsettled = "change IS NULL" if compared else f"verdict = '{Verdict.PENDING}'"
+    return [
+        row[0] for row in await reader.rows(f"SELECT case_index FROM case_results WHERE run = $1 AND {unsettled}", run)
+    ]
+
+
+async def get_case(reader: Reader, run: int, case_id: str) -> CaseRow:
+    rows = await reader.rows(f"SELECT {_COLUMNS} FROM case_results WHERE run = $1 AND case_id = $2", run, case_id)
+    if not rows:
+        raise not_found("case", case_id, "Use a case_id from this run's results.")
+    return _parse(rows)[0]
+
+
+async def worst_first(
+    reader: Reader, run: int, *, after: int | None, limit: int, verdict: Verdict | None = None, cause: str | None = None
+) -> tuple[list[CaseRow], int | None]:
+    """A page of cases, and the `after` of the next."""
+    where, arguments = conditions({"run": run, "verdict": verdict, "cause": cause})
+    rows = await reader.rows(
+        f"SELECT {_COLUMNS} FROM case_results WHERE {where} AND sort_key > ${len(arguments) + 1} "
+        f"ORDER BY sort_key LIMIT {limit + 1}",
+        *arguments,
+        -1 if after is None else after,
+    )
+    cases = _parse(rows[:limit])
+    return cases, cases[-1].sort_key if len(rows) > limit else None
+
+
+async def changed_cases(
+    reader: Reader, run: int, *, after: int, limit: int, only_failing: bool
+) -> tuple[list[CaseRow], int]:
+    """The cases that changed after a revision, and the revision to go on from."""
+    failing = "AND cause IS NOT NULL" if only_failing else ""
+    sql = f"SELECT {_COLUMNS} FROM case_results WHERE run = $1 AND revision > $2 {failing} ORDER BY revision LIMIT {limit}"
+    cases = _parse(await reader.rows(sql, run, after))
+    if len(cases) == limit:
+        return cases, cases[-1].revision
+    return cases, (await reader.rows("SELECT max(revision) FROM case_results WHERE run = $1", run))[0][0]
+
+
+async def causes(reader: Reader, run: int, limit: int) -> list[tuple[str, int, int]]:
+    """The commonest causes: the rule's id, the number of cases, and the index of the first."""
+    rows = await reader.rows(
+        "SELECT cause, count(*), min(case_index) FROM case_results WHERE run = $1 AND cause IS NOT NULL "
+        f"GROUP BY cause ORDER BY 2 DESC, 3 LIMIT {limit}",
+        run,
+    )
+    return [(cause, cases, first) for cause, cases, first in rows]
+
+
+async def compared_cases(reader: Reader, run: int) -> dict[str, list[str]]:
+    """The ids of the cases that a comparison found fixed, broke or skipped."""
+    found: dict[str, list[str]] = {"fixed": [], "broke": [], "skipped": []}
+    sql = "SELECT change, case_id FROM case_results WHERE run = $1 AND change <> 'unchanged' ORDER BY case_index"
+    for change, case_id in await reader.rows(sql, run):
+        found[change].append(case_id)
+    return found
+
+
+async def attempts_of(reader: Reader, run: int, indexes: Sequence[int]) -> dict[int, list[AttemptCompleted]]:
+    """By case, in order of side and attempt, without `messages`."""
+    found: dict[int, list[AttemptCompleted]] = {index: [] for index in indexes}
+    sql = (
+        f"SELECT case_index, state FROM attempts WHERE run = $1 AND case_index IN ({placeholders(len(indexes), 2)}) "
+        "ORDER BY case_index, side, attempt"
+    )
+    for index, state in await reader.rows(sql, run, *indexes) if indexes else ():
+        found[index].append(AttemptCompleted.model_validate_json(state))
+    return found

@@ -1,0 +1,122 @@
+"""What runs, attempts and waivers do to the `runs` and `case_results` tables."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from thrice.events.event import Event, Recorded, holds
+from thrice.events.results.cases import CaseState, Mark, standing
+from thrice.events.results.tally import Tally
+from thrice.events.reviews.events import VerdictWaived, WaiverRevoked
+from thrice.events.reviews.waivers import Waiver, waivers_by_case
+from thrice.events.runs.events import AttemptCompleted, RunFinished
+from thrice.events.runs.plans import RunStarted, outline_format
+from thrice.projections import case_results, run, waivers
+from thrice.projections.projection import Projection
+from thrice.projections.run import RunRow
+from thrice.projections.store.store import Transaction
+
+_CASES_AT_ONCE = 500
+
+
+class Results(Projection):
+    schema = run.SCHEMA + case_results.SCHEMA + waivers.SCHEMA
+
+    async def apply(self, tx: Transaction, events: Sequence[Recorded[Event]]) -> None:
+        # Attempts that follow one another are written together, run by run.
+        attempts: dict[tuple[str, str], list[Recorded[AttemptCompleted]]] = defaultdict(list)
+        for recorded in events:
+            if holds(recorded, AttemptCompleted):
+                attempts[recorded.tenant, recorded.data.run_id].append(recorded)
+            elif holds(recorded, RunStarted):
+                await self._start(tx, recorded)
+            elif type(recorded.data) in (RunFinished, VerdictWaived, WaiverRevoked):
+                while attempts:
+                    await _add_attempts(tx, attempts.popitem()[1])
+                if holds(recorded, RunFinished):
+                    await _finish(tx, recorded)
+                elif holds(recorded, VerdictWaived):
+                    await _waive(tx, recorded)
+                elif holds(recorded, WaiverRevoked):
+                    await _revoke(tx, recorded)
+        for of_one_run in attempts.values():
+            await _add_attempts(tx, of_one_run)
+
+    async def _start(self, tx: Transaction, recorded: Recorded[RunStarted]) -> None:
+        plan, tenant, position = recorded.data, recorded.tenant, recorded.position
+        row = RunRow(position, tenant, plan, recorded.stamp.by, recorded.at, Tally(), changed=position)
+        outlines = outline_format().validate_json(await self.log.body(tenant, plan.outline_body))
+        covering = waivers_by_case(await waivers.standing_waivers(tx, tenant, plan.suite_id), recorded)
+        for start in range(0, len(outlines), _CASES_AT_ONCE):
+            page = enumerate(outlines[start : start + _CASES_AT_ONCE], start)
+            cases = {index: CaseState(outline, waivers=covering.get(outline.key, ())) for index, outline in page}
+            await _count_and_save(tx, row, cases, dict.fromkeys(cases, 0))
+            if reached := [(waiver, index) for index, case in cases.items() for waiver in case.waivers]:
+                await waivers.note_reach(tx, tenant, plan.run_id, reached)
+        await run.save_run(tx, row)
+
+
+async def _add_attempts(tx: Transaction, attempts: Sequence[Recorded[AttemptCompleted]]) -> None:
+    row = await run.get_run(tx, attempts[0].tenant, attempts[0].data.run_id)
+    if row.finished:
+        return
+    async with _revising(tx, row, {each.data.case_index: each.position for each in attempts}) as cases:
+        for each in attempts:
+            cases[each.data.case_index].marks.append(Mark.of(each.data))
+            row.tally.note(each.data)
+    await case_results.save_attempts(tx, row.position, (each.data for each in attempts))
+    await run.save_run(tx, row)
+
+
+async def _finish(tx: Transaction, recorded: Recorded[RunFinished]) -> None:
+    row = await run.get_run(tx, recorded.tenant, recorded.data.run_id)
+    row.finished, row.finished_at, row.changed = recorded.data, recorded.at, recorded.position
+    unsettled = await case_results.unsettled_cases(tx, row.position, compared=row.plan.is_comparison)
+    for start in range(0, len(unsettled), _CASES_AT_ONCE):
+        page = dict.fromkeys(unsettled[start : start + _CASES_AT_ONCE], recorded.position)
+        async with _revising(tx, row, page) as cases:
+            for case in cases.values():
+                case.ending = recorded.data.ending
+    await run.save_run(tx, row)
+
+
+async def _waive(tx: Transaction, recorded: Recorded[VerdictWaived]) -> None:
+    """Only its own run is touched here: the later ones take the waiver up when they start."""
+    waiver = Waiver.of(recorded)
+    await waivers.save_waiver(tx, recorded.tenant, waiver)
+    # A replay of one run holds the suite's waivers without the runs that they were granted on.
+    if row := await run.find_run(tx, recorded.tenant, waiver.run_id):
+        index = (await case_results.get_case(tx, row.position, waiver.case_id)).case_index
+        async with _revising(tx, row, {index: recorded.position}) as cases:
+            cases[index].waivers += (waiver,)
+        await waivers.note_reach(tx, recorded.tenant, waiver.run_id, [(waiver, index)])
+        await run.save_run(tx, row)
+
+
+async def _revoke(tx: Transaction, recorded: Recorded[WaiverRevoked]) -> None:
+    revoked = recorded.data.waiver_id
+    for run_id, index in await waivers.revoke_waiver(tx, recorded.tenant, revoked):
+        row = await run.get_run(tx, recorded.tenant, run_id)
+        async with _revising(tx, row, {index: recorded.position}) as cases:
+            cases[index].waivers = tuple(waiver for waiver in cases[index].waivers if waiver.waiver_id != revoked)
+        await run.save_run(tx, row)
+
+
+@asynccontextmanager
+async def _revising(tx: Transaction, row: RunRow, changed: dict[int, int]) -> AsyncIterator[dict[int, CaseState]]:
+    """Take some cases out of the tally, let them be changed, and put them back. `changed` has a position for each."""
+    cases = {each.case_index: each.case for each in await case_results.cases_at(tx, row.position, list(changed))}
+    for case in cases.values():
+        row.tally.count(case, standing(case, compared=row.plan.is_comparison), sign=-1)
+    yield cases
+    row.changed = max(changed.values())
+    await _count_and_save(tx, row, cases, changed)
+
+
+async def _count_and_save(tx: Transaction, row: RunRow, cases: dict[int, CaseState], changed: dict[int, int]) -> None:
+    values = []
+    for index, case in cases.items():
+        stands = standing(case, compared=row.plan.is_comparison)
+        row.tally.count(case, stands)
+        values.append(case_results.case_values(row.position, index, case, stands, changed[index]))
+    await case_results.save_cases(tx, values)

@@ -1,0 +1,97 @@
+"""One row for each run: its plan, its tally and its end. Other tables know a run by its `position`."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from pydantic import TypeAdapter
+
+from thrice.events.ledger.costs import Bill, bill
+from thrice.events.refusals import not_found
+from thrice.events.results.conclusion import Conclusion, conclude
+from thrice.events.results.tally import Tally
+from thrice.events.runs.events import RunFinished, Status
+from thrice.events.runs.plans import Purpose, RunStarted
+from thrice.events.values import Moment
+from thrice.projections.paging import PAGE_SIZE, newest_first
+from thrice.projections.store.store import Reader, Transaction
+
+SCHEMA = """
+CREATE TABLE runs (
+    position BIGINT PRIMARY KEY, tenant TEXT NOT NULL, run_id TEXT NOT NULL, suite_id TEXT NOT NULL,
+    target TEXT, fingerprint TEXT, purpose TEXT NOT NULL, is_full BIGINT NOT NULL, status TEXT NOT NULL,
+    state TEXT NOT NULL, UNIQUE (tenant, run_id)
+);
+CREATE INDEX runs_by_age ON runs (tenant, position);
+CREATE INDEX runs_by_suite ON runs (tenant, suite_id, position);
+CREATE INDEX runs_by_status ON runs (tenant, status, position);
+CREATE INDEX runs_by_target ON runs (tenant, target, position);
+CREATE INDEX runs_by_fingerprint ON runs (tenant, fingerprint, position);
+"""
+
+
+@dataclass(slots=True)
+class RunRow:
+    position: int
+    tenant: str
+    plan: RunStarted
+    started_by: str
+    started_at: Moment
+    tally: Tally
+    changed: int
+    """The position of the last event that touched the run."""
+    finished: RunFinished | None = None
+    finished_at: Moment | None = None
+
+    def conclusion(self) -> Conclusion:
+        ending, cause = (self.finished.ending, self.finished.cause) if self.finished else (None, None)
+        return conclude(self.plan, self.tally, ending, cause)
+
+    def bill(self) -> Bill:
+        return bill(self.tally.usage, self.plan.models)
+
+
+@cache
+def _format() -> TypeAdapter[RunRow]:
+    return TypeAdapter(RunRow)
+
+
+def parse_run(state: str) -> RunRow:
+    return _format().validate_json(state)
+
+
+async def save_run(tx: Transaction, run: RunRow) -> None:
+    run.tally.tidy()
+    plan = run.plan
+    await tx.execute(
+        "INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) "
+        "ON CONFLICT (position) DO UPDATE SET status = excluded.status, state = excluded.state",
+        *(run.position, run.tenant, plan.run_id, plan.suite_id, plan.target, plan.fingerprint, plan.purpose.value),
+        *(int(plan.full), run.conclusion().status.value, _format().dump_json(run, exclude_defaults=True).decode()),
+    )
+
+
+async def find_run(reader: Reader, tenant: str, run_id: str) -> RunRow | None:
+    row = await reader.row("SELECT state FROM runs WHERE tenant = $1 AND run_id = $2", tenant, run_id)
+    return parse_run(row[0]) if row else None
+
+
+async def get_run(reader: Reader, tenant: str, run_id: str) -> RunRow:
+    if found := await find_run(reader, tenant, run_id):
+        return found
+    raise not_found("eval_run", run_id)
+
+
+async def list_runs(
+    reader: Reader,
+    tenant: str,
+    *,
+    suite_id: str | None = None,
+    status: Status | None = None,
+    target: str | None = None,
+    purpose: Purpose | None = None,
+    before: int | None = None,
+    limit: int = PAGE_SIZE,
+) -> tuple[list[RunRow], int | None]:
+    equal = {"tenant": tenant, "suite_id": suite_id, "status": status, "target": target, "purpose": purpose}
+    rows, following = await newest_first(reader, "runs", "state", equal, before=before, limit=limit)
+    return [parse_run(state) for (state,) in rows], following

@@ -1,0 +1,80 @@
+"""The parts of one running Thrice, as `bootstrap` wired them."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from thrice.events.log.jobs import Jobs
+from thrice.events.log.log import EventLog
+from thrice.events.log.streams import Streams
+from thrice.events.refusals import Unavailable
+from thrice.projections.projector import Projector
+from thrice.projections.store.store import Store
+from thrice.services.bodies import Bodies
+from thrice.services.settings import Settings
+
+if TYPE_CHECKING:
+    from nats.aio.client import Client as Nats
+
+    from thrice.services.endpoints.endpoints import Endpoints
+
+_READ_PATIENCE_S = 2
+_COMMAND_PATIENCE_S = 15
+
+
+class ProcessRole(StrEnum):
+    API = "api"
+    ORCHESTRATOR = "orchestrator"
+    PROJECTOR = "projector"
+
+
+@dataclass
+class App:
+    settings: Settings
+    log: EventLog
+    jobs: Jobs
+    store: Store
+    projector: Projector
+    streams: Streams
+    bodies: Bodies
+    serving: bool
+    """True in `thrice serve`. False in a process that works for one user, who would rather wait than be refused."""
+    nats: "Nats | None" = None
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    draining: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when the process is about to end: owners store what is in flight and hand their jobs back."""
+
+    @cached_property
+    def endpoints(self) -> "Endpoints":
+        from thrice.services.endpoints.endpoints import Endpoints
+
+        return Endpoints(self.settings, self.functions)
+
+    async def close_endpoints(self) -> None:
+        if "endpoints" in vars(self):
+            await self.endpoints.aclose()
+
+    async def caught_up(self, position: int | None = None) -> Store:
+        """The read models, once they hold the event at `position`, or by default all that is in the log."""
+        position = await self.log.head() if position is None else position
+        if not await self.projector.reach(position, _COMMAND_PATIENCE_S if self.serving else None):
+            raise Unavailable(self.projector.fault or "The read models are behind the log. Try again shortly.")
+        return self.store
+
+    async def readable(self) -> Store:
+        """The read models, up to date if that takes only a moment. Reading goes on while the log is out of reach."""
+        if not self.serving:
+            return await self.caught_up()
+        with suppress(Unavailable, TimeoutError):
+            async with asyncio.timeout(_READ_PATIENCE_S):
+                head = await self.log.head()
+            if await self.projector.reach(head, _READ_PATIENCE_S):
+                return self.store
+        checkpoint = await self.projector.checkpoint()
+        if checkpoint.position < checkpoint.whole_at:
+            raise Unavailable("The read models are being rebuilt from the log. Try again shortly.")
+        return self.store

@@ -1,0 +1,1 @@
+"""Prices, estimates, and holding runs to the balance."""

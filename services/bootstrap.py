@@ -1,0 +1,92 @@
+"""The one place that wires Thrice together."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from thrice.events.log.jobs import Jobs
+from thrice.events.log.log import EventLog
+from thrice.events.log.streams import Streams
+from thrice.projections.projector import Projector
+from thrice.projections.read_models import all_projections
+from thrice.projections.store.store import Store
+from thrice.services.app import App, ProcessRole
+from thrice.services.bodies import Bodies
+from thrice.services.orchestrator.orchestrator import Orchestrator
+from thrice.services.settings import Settings
+
+if TYPE_CHECKING:
+    from nats.aio.client import Client as Nats
+
+
+class _Stores(NamedTuple):
+    log: EventLog
+    jobs: Jobs
+    store: Store
+    nats: "Nats | None" = None
+
+
+@asynccontextmanager
+async def open_app(
+    settings: Settings,
+    *,
+    serving: bool = False,
+    roles: Collection[ProcessRole] | None = None,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> AsyncIterator[App]:
+    """Thrice with its projector and orchestrator at work, or only those in `roles`. Leaving drains the runs it owns.
+
+    Unless it is `serving`, a process carries only the jobs that it starts, and on the service store not even those.
+    """
+    if roles is None:
+        roles = set(ProcessRole) if serving or settings.nats_url is None else {ProcessRole.PROJECTOR}
+    async with AsyncExitStack() as stack:
+        log, jobs, store, nats = await _open_stores(settings, stack, serving=serving)
+        stack.push_async_callback(store.close)
+        projector = Projector(log, store, all_projections(log))
+        app = App(settings, log, jobs, store, projector, Streams(log), Bodies(log), serving, nats, functions or {})
+        stack.push_async_callback(app.close_endpoints)
+        async with _at_work(app, roles):
+            yield app
+
+
+@asynccontextmanager
+async def _at_work(app: App, roles: Collection[ProcessRole]) -> AsyncIterator[None]:
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            projecting = tasks.create_task(app.projector.run()) if ProcessRole.PROJECTOR in roles else None
+            if ProcessRole.ORCHESTRATOR in roles:
+                tasks.create_task(Orchestrator(app).run())
+            yield
+            app.draining.set()
+            if projecting:
+                projecting.cancel()
+    except BaseExceptionGroup as group:
+        first: BaseException = group
+        while isinstance(first, BaseExceptionGroup):
+            first = first.exceptions[0]
+        raise first from first.__cause__
+
+
+async def _open_stores(settings: Settings, stack: AsyncExitStack, *, serving: bool) -> _Stores:
+    if settings.nats_url is None or settings.postgres_url is None:
+        from thrice.events.log.sqlite import SqliteLog
+        from thrice.events.log.sqlite_jobs import SqliteJobs
+        from thrice.projections.store.sqlite import SqliteStore
+
+        folder = settings.data_folder
+        embedded = SqliteLog(folder / "log.sqlite")
+        stack.callback(embedded.close)
+        locks = SqliteJobs(embedded, folder / "locks", only_own=not serving)
+        return _Stores(embedded, locks, SqliteStore(folder / "read-models.sqlite"))
+
+    from thrice.events.log.jetstream import JetStreamLog, connect_nats
+    from thrice.events.log.jetstream_jobs import JetStreamJobs
+    from thrice.projections.store.postgres import PostgresStore
+
+    nats = await connect_nats(settings.nats_url.get_secret_value())
+    stack.push_async_callback(nats.close)
+    log = await JetStreamLog.open(nats, replicas=settings.nats_replicas)
+    jobs = await JetStreamJobs.open(nats, lease_s=settings.lease_s)
+    return _Stores(log, jobs, PostgresStore(settings.postgres_url.get_secret_value()), nats)

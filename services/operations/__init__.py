@@ -1,0 +1,1 @@
+"""The table of commands and reads, which every door leads to."""

@@ -1,0 +1,115 @@
+"""What happens to every request, whichever door it came through: roles, parsing, idempotency and the answer."""
+
+import asyncio
+import os
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel
+
+from thrice.events.commands.events import CommandAlreadyMet, CommandRefused
+from thrice.events.event import Event, Recorded, Stamp
+from thrice.events.log.log import Taken
+from thrice.events.parsing import parse
+from thrice.events.refusals import Conflict, Refusal, Unavailable
+from thrice.events.values import Json, content_fingerprint, fingerprint
+from thrice.projections.receipts import find_receipt
+from thrice.services.app import App
+from thrice.services.operations.operation import Command, In, Operation, Out, Read, Request
+from thrice.services.operations.principals import Principal
+from thrice.services.wording import Language
+
+_NAMING_FIELDS = (
+    "id",
+    "suite_id",
+    "run_id",
+    "case_id",
+    "rule_id",
+    "waiver_id",
+    "call_id",
+    "proposal_id",
+    "target",
+    "ref",
+)
+_KEY_REUSED = "This Idempotency-Key was already used with another request. Use a new key for a new request."
+
+
+async def dispatch(
+    app: App,
+    operation: Operation[In, Out],
+    who: Principal,
+    given: In | Json,
+    *,
+    key: str | None = None,
+    wait_s: float = 0,
+    language: Language = Language.EN,
+) -> Out:
+    """`given` is the operation's input, parsed or not. Raises a `Refusal`."""
+    request = Request(app, who, Stamp(who.sub), language)
+    if isinstance(operation, Read):
+        answer: Out = await operation.handler(request, _admit(operation, who, given))
+        return answer
+    assert isinstance(operation, Command)
+    try:
+        recorded = await _decide(request, operation, _admit(operation, who, given), key)
+    except Refusal as refusal:
+        await record_refusal(app, who, operation.name, refusal, given)
+        raise
+    await _wait_until_over(request, operation, recorded, wait_s)
+    try:
+        await app.caught_up(recorded.position)
+    except Unavailable as fault:
+        message = f"The command was carried out, but its result cannot be read yet. {fault.message}"
+        raise Unavailable(message, recorded=recorded.subject) from fault
+    answer = await operation.answer(request, recorded)
+    return answer
+
+
+async def record_refusal(app: App, who: Principal, command: str, refusal: Refusal, given: Json = None) -> None:
+    """Put a refused command in the audit trail. A fault of Thrice's own is no refusal of the sender's."""
+    if isinstance(refusal, Unavailable):
+        return
+    fields = dict(given) if isinstance(given, dict | BaseModel) else {}
+    about = {name: value[:200] for name in _NAMING_FIELDS if isinstance(value := fields.get(name), str)}
+    refused = CommandRefused(command=command[:200], code=refusal.code, message=refusal.message[:2000], about=about)
+    await app.log.append(who.tenant, f"refusal.{os.urandom(12).hex()}", refused, Stamp(who.sub))
+
+
+def _admit(operation: Operation[In, Any], who: Principal, given: In | Json) -> In:
+    who.require(operation.roles, operation.name)
+    return given if isinstance(given, operation.input) else parse(operation.input, given)
+
+
+async def _decide(request: Request, command: Command[In, Any], fields: In, key: str | None) -> Recorded[Event]:
+    if key is None:
+        return await command.handler(request, fields)
+    app, tenant = request.app, request.tenant
+    receipt = fingerprint([tenant, request.who.sub, key]) + fingerprint([key, request.who.sub])
+    stamp = Stamp(request.who.sub, receipt, f"{command.name}:{content_fingerprint(fields, without=set())}")
+    if earlier := await find_receipt(await app.caught_up(), tenant, receipt):
+        if earlier.body_hash != stamp.body_hash:
+            raise Conflict(_KEY_REUSED)
+        original = await app.log.get(tenant, earlier.subject, Event)
+        assert original is not None
+        return original
+    recorded = await command.handler(replace(request, stamp=stamp), fields)
+    if recorded.stamp.receipt != receipt:
+        with suppress(Taken):
+            await app.log.append(tenant, f"receipt.{receipt}", CommandAlreadyMet(met_by=recorded.subject), stamp)
+    elif recorded.stamp.body_hash != stamp.body_hash:
+        raise Conflict(_KEY_REUSED)
+    return recorded
+
+
+async def _wait_until_over(
+    request: Request, command: Command[Any, Any], recorded: Recorded[Event], wait_s: float
+) -> None:
+    if command.is_over is None or wait_s <= 0:
+        return
+    clock, pause_s = asyncio.get_running_loop().time, 0.005
+    deadline = clock() + wait_s
+    with suppress(Unavailable):
+        while clock() < deadline and not request.app.draining.is_set() and not await command.is_over(request, recorded):
+            await asyncio.sleep(pause_s)
+            pause_s = min(pause_s * 1.2, 0.1)

@@ -1,0 +1,240 @@
+"""Reading runs, their cases and their attempts."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+from pydantic import Field
+
+from thrice.events.definitions.suites import Attempts, Suite
+from thrice.events.definitions.targets import TargetName
+from thrice.events.refusals import not_found
+from thrice.events.results.cases import Verdict
+from thrice.events.runs.commands import OfRun
+from thrice.events.runs.events import AttemptCompleted, Status, attempt_subject
+from thrice.events.runs.plans import BASELINE, CANDIDATE, Purpose
+from thrice.events.values import Moment, Name
+from thrice.projections import case_results
+from thrice.projections.paging import PAGE_SIZE
+from thrice.projections.run import RunRow, get_run, list_runs
+from thrice.projections.store.store import Reader
+from thrice.services.operations.operation import Read, Request
+from thrice.services.views.cases import AttemptDetail, CaseResult, CaseViewer, case_views
+from thrice.services.views.runs import FIRST_CASES, Run, RunSummary, run_summary, run_view
+from thrice.services.views.view import Cursor, Page, Paged, View, cursor_at
+
+_CAUSES_SHOWN = 20
+_Limit = Annotated[int, Field(ge=1, le=FIRST_CASES)]
+
+
+class ListRuns(Paged):
+    suite_id: Name | None = None
+    status: Status | None = None
+    target: TargetName | None = None
+    purpose: Purpose | None = None
+    limit: _Limit = PAGE_SIZE
+
+
+class GetRun(OfRun):
+    as_of: Moment | None = None
+    """Show the run as it stood then, from the log alone."""
+
+
+class ListCases(GetRun, Paged):
+    verdict: Verdict | None = None
+    cause: Name | None = None
+    limit: _Limit = PAGE_SIZE
+
+
+class GetCase(GetRun):
+    case_id: Name
+
+
+class GetAttempt(GetCase):
+    attempt: Attempts
+    baseline: bool = False
+
+
+class GetChanges(OfRun):
+    after: Cursor = "0"
+    only_failing: bool = False
+
+
+class Changes(View):
+    run: RunSummary
+    cases: list[CaseResult]
+    after: str
+    """Pass this on, to get only what changes from here."""
+    more: bool
+
+
+class Cause(View):
+    rule_id: str
+    says: str
+    cases: int
+
+
+@asynccontextmanager
+async def reading_run(request: Request, query: OfRun) -> AsyncIterator[tuple[Reader, RunRow]]:
+    if isinstance(query, GetRun) and query.as_of:
+        from thrice.projections.replay import replayed
+
+        source = replayed(request.app.log, request.tenant, query.run_id, query.as_of)
+    else:
+        source = request.reader()
+    async with source as reader:
+        yield reader, await get_run(reader, request.tenant, query.run_id)
+
+
+async def _list_runs(request: Request, query: ListRuns) -> Page[RunSummary]:
+    async with request.reader() as reader:
+        filters = query.model_dump(exclude={"cursor"})
+        runs, following = await list_runs(reader, request.tenant, before=query.key, **filters)
+        items = [await run_summary(reader, run, request.language) for run in runs]
+    return Page[RunSummary](items=items, next_cursor=cursor_at(following))
+
+
+async def _get_run(request: Request, query: GetRun) -> Run:
+    async with reading_run(request, query) as (reader, run):
+        return await run_view(reader, run, request.language)
+
+
+async def _get_summary(request: Request, query: GetRun) -> RunSummary:
+    async with reading_run(request, query) as (reader, run):
+        return await run_summary(reader, run, request.language)
+
+
+async def _get_suite(request: Request, query: OfRun) -> Suite:
+    plan = (await get_run(await request.app.readable(), request.tenant, query.run_id)).plan
+    suite = await request.app.bodies.suite(request.tenant, plan.suite_body)
+    defined = tuple(side for side in plan.sides if side.parsed_ref.needs_definition)
+    return suite.model_copy(update={"target": plan.target, "targets": defined})
+
+
+async def _list_cases(request: Request, query: ListCases) -> Page[CaseResult]:
+    async with reading_run(request, query) as (reader, run):
+        rows, following = await case_results.worst_first(
+            reader, run.position, after=query.key, limit=query.limit, verdict=query.verdict, cause=query.cause
+        )
+        items = await case_views(reader, run, rows, request.language)
+    return Page[CaseResult](items=items, next_cursor=cursor_at(following))
+
+
+async def _get_case(request: Request, query: GetCase) -> CaseResult:
+    async with reading_run(request, query) as (reader, run):
+        row = await case_results.get_case(reader, run.position, query.case_id)
+        return (await case_views(reader, run, [row], request.language))[0]
+
+
+async def _get_attempt(request: Request, query: GetAttempt) -> AttemptDetail:
+    side = BASELINE if query.baseline else CANDIDATE
+    async with reading_run(request, query) as (reader, run):
+        row = await case_results.get_case(reader, run.position, query.case_id)
+        viewer = await CaseViewer.of(reader, run, request.language)
+    for attempt in viewer.attempts_on(side, row, ()):
+        if attempt.attempt == query.attempt and not row.case.has(side, query.attempt):
+            return viewer.detail(attempt, row.case)
+    subject = attempt_subject(query.run_id, side, row.case_index, query.attempt)
+    stored = await request.app.log.get(request.tenant, subject, AttemptCompleted)
+    if stored is None or not row.case.has(side, query.attempt):
+        raise not_found("attempt", str(query.attempt), f"The case has {len(row.case.side(side))} so far.")
+    return viewer.detail(stored.data, row.case)
+
+
+async def _get_changes(request: Request, query: GetChanges) -> Changes:
+    async with reading_run(request, query) as (reader, run):
+        rows, after = await case_results.changed_cases(
+            reader, run.position, after=int(query.after), limit=FIRST_CASES, only_failing=query.only_failing
+        )
+        return Changes(
+            run=await run_summary(reader, run, request.language),
+            cases=await case_views(reader, run, rows, request.language),
+            after=str(after),
+            more=len(rows) == FIRST_CASES,
+        )
+
+
+async def _list_causes(request: Request, query: GetRun) -> Page[Cause]:
+    async with reading_run(request, query) as (reader, run):
+        causes = await case_results.causes(reader, run.position, _CAUSES_SHOWN)
+        attempts = await case_results.attempts_of(reader, run.position, list({first for _, _, first in causes}))
+    items = []
+    for rule_id, cases, first in causes:
+        says = next(rule.says for attempt in attempts[first] for rule in attempt.rules if rule.rule_id == rule_id)
+        items.append(Cause(rule_id=rule_id, says=request.language.word(says), cases=cases))
+    return Page[Cause](items=items, next_cursor=None)
+
+
+LIST_RUNS = Read(
+    name="ListRuns",
+    summary="List runs, newest first.",
+    route="/evaluations/runs",
+    input=ListRuns,
+    output=Page[RunSummary],
+    handler=_list_runs,
+)
+GET_RUN = Read(
+    name="GetRun",
+    summary="Read a run with its first 500 cases, worst first.",
+    route="/evaluations/runs/{run_id}",
+    input=GetRun,
+    output=Run,
+    handler=_get_run,
+)
+GET_RUN_SUMMARY = Read(
+    name="GetRunSummary",
+    summary="Read a run without its cases.",
+    route="/evaluations/runs/{run_id}/summary",
+    input=GetRun,
+    output=RunSummary,
+    handler=_get_summary,
+)
+GET_RUN_SUITE = Read(
+    name="GetRunSuite",
+    summary="Read the suite as the run froze it.",
+    route="/evaluations/runs/{run_id}/suite",
+    input=OfRun,
+    output=Suite,
+    handler=_get_suite,
+    sparse=True,
+)
+LIST_CASES = Read(
+    name="ListCases",
+    summary="List a run's cases, worst first.",
+    route="/evaluations/runs/{run_id}/cases",
+    input=ListCases,
+    output=Page[CaseResult],
+    handler=_list_cases,
+)
+GET_CASE = Read(
+    name="GetCase",
+    summary="Read one case's result.",
+    route="/evaluations/runs/{run_id}/cases/{case_id}",
+    input=GetCase,
+    output=CaseResult,
+    handler=_get_case,
+)
+GET_ATTEMPT = Read(
+    name="GetAttempt",
+    summary="Read one attempt with its transcript.",
+    route="/evaluations/runs/{run_id}/cases/{case_id}/attempts/{attempt}",
+    input=GetAttempt,
+    output=AttemptDetail,
+    handler=_get_attempt,
+)
+GET_CHANGES = Read(
+    name="GetChanges",
+    summary="Read a run with the cases that have changed since the last look.",
+    route="/evaluations/runs/{run_id}/changes",
+    input=GetChanges,
+    output=Changes,
+    handler=_get_changes,
+)
+LIST_CAUSES = Read(
+    name="ListCauses",
+    summary="List the 20 rules that are the cause of the most cases.",
+    route="/evaluations/runs/{run_id}/causes",
+    input=GetRun,
+    output=Page[Cause],
+    handler=_list_causes,
+)

@@ -1,0 +1,155 @@
+"""Starting and stopping runs, and reporting the attempts of external ones."""
+
+from thrice.events.event import Event, Recorded
+from thrice.events.log.log import Taken
+from thrice.events.refusals import Conflict, InvalidRequest, not_found
+from thrice.events.runs.commands import OfRun, ReportAttempt, StartRun
+from thrice.events.runs.events import (
+    AttemptCompleted,
+    RunFinished,
+    StopRequested,
+    attempt_subject,
+    finished_subject,
+    started_subject,
+    stop_subject,
+)
+from thrice.events.runs.plans import CANDIDATE, RunStarted
+from thrice.projections.case_results import get_case
+from thrice.projections.run import get_run
+from thrice.services.operations.operation import Command, Request
+from thrice.services.operations.principals import RUN
+from thrice.services.operations.results import GET_ATTEMPT, GET_RUN, GetAttempt, GetRun
+from thrice.services.orchestrator.attempts import Attempts, RunCannotGoOn
+from thrice.services.planning.launch import launch
+from thrice.services.planning.plan import plan_run
+from thrice.services.views.cases import AttemptDetail
+from thrice.services.views.runs import Run
+
+_OfARun = Recorded[RunStarted | StopRequested | RunFinished]
+
+
+async def _start(request: Request, command: StartRun) -> Recorded[RunStarted]:
+    return await launch(request, await plan_run(request, command))
+
+
+async def the_run(request: Request, recorded: _OfARun) -> Run:
+    return await GET_RUN.handler(request, GetRun(run_id=recorded.data.run_id))
+
+
+async def has_finished(request: Request, recorded: _OfARun) -> bool:
+    return await _finished(request, recorded.data.run_id) is not None
+
+
+async def _started(request: Request, run_id: str) -> Recorded[RunStarted]:
+    if run := await request.app.log.get(request.tenant, started_subject(run_id), RunStarted):
+        return run
+    raise not_found("eval_run", run_id)
+
+
+async def _finished(request: Request, run_id: str) -> Recorded[RunFinished] | None:
+    return await request.app.log.get(request.tenant, finished_subject(run_id), RunFinished)
+
+
+async def _stop(request: Request, command: OfRun) -> Recorded[Event]:
+    await _started(request, command.run_id)
+    if finished := await _finished(request, command.run_id):
+        return finished
+    try:
+        stop = StopRequested(run_id=command.run_id)
+        return await request.app.log.append(request.tenant, stop_subject(command.run_id), stop, request.stamp)
+    except Taken as repeat:
+        return repeat.existing
+
+
+async def _report(request: Request, report: ReportAttempt) -> Recorded[Event]:
+    app, tenant = request.app, request.tenant
+    run = await _started(request, report.run_id)
+    if not run.data.is_external:
+        raise Conflict("Thrice makes this run's attempts itself. Only a run of an external: target takes reports.")
+    store = await app.caught_up(run.position)
+    row = await get_case(store, (await get_run(store, tenant, report.run_id)).position, report.case_id)
+    suite = await app.bodies.suite(tenant, run.data.suite_body)
+    if suite.cases[row.case_index].stored_attempts:
+        raise Conflict(f'The case "{report.case_id}" brings its own output, and takes no report.')
+    if report.attempt > row.case.outline.attempts:
+        raise InvalidRequest(f"This run has attempts 1 to {row.case.outline.attempts}.", field="attempt")
+    subject = attempt_subject(report.run_id, CANDIDATE, row.case_index, report.attempt)
+    stored = await app.log.get(tenant, subject, Event)
+    if stored is None and await _finished(request, report.run_id) is None:
+        attempt = await _judge(request, run, row.case_index, report)
+        try:
+            stored = await app.log.append(tenant, subject, attempt, request.stamp)
+        except Taken as repeat:
+            stored = repeat.existing
+    finished = await _finished(request, report.run_id)
+    if stored is None or (finished and finished.position < stored.position):
+        raise Conflict("The run has finished, and takes no more attempts.")
+    return stored
+
+
+async def _judge(request: Request, run: Recorded[RunStarted], index: int, report: ReportAttempt) -> AttemptCompleted:
+    app = request.app
+    attempts = Attempts(
+        run,
+        await app.bodies.suite(run.tenant, run.data.suite_body),
+        await app.bodies.outlines(run.tenant, run.data.outline_body),
+        log=app.log,
+        streams=app.streams,
+        endpoints=app.endpoints,
+        settings=app.settings,
+    )
+    try:
+        return await attempts.judge_report(
+            index,
+            report.attempt,
+            output=report.output,
+            messages=report.messages or (),
+            error=report.error,
+            steps=report.steps or (),
+            metrics=report.metrics or {},
+            execution_url=report.execution_url,
+        )
+    except RunCannotGoOn as reviewer_down:
+        return reviewer_down.attempt
+
+
+async def _the_attempt(request: Request, recorded: Recorded[AttemptCompleted]) -> AttemptDetail:
+    stored = recorded.data
+    query = GetAttempt(run_id=stored.run_id, case_id=stored.case_id, attempt=stored.attempt)
+    return await GET_ATTEMPT.handler(request, query)
+
+
+START_RUN = Command(
+    name="StartRun",
+    summary="Run a saved suite, or one sent with the request.",
+    route="/evaluations/runs",
+    input=StartRun,
+    output=Run,
+    roles=RUN,
+    handler=_start,
+    answer=the_run,
+    is_over=has_finished,
+    carries_suite=True,
+)
+STOP_RUN = Command(
+    name="StopRun",
+    summary="Stop a run, keeping every finished attempt.",
+    route="/evaluations/runs/{run_id}/stop",
+    input=OfRun,
+    output=Run,
+    roles=RUN,
+    handler=_stop,
+    answer=the_run,
+    is_over=has_finished,
+    status=200,
+)
+REPORT_ATTEMPT = Command(
+    name="AttemptCompleted",
+    summary="Report one attempt of an external target, for Thrice to score. The first report of an attempt stands.",
+    route="/evaluations/runs/{run_id}/attempts",
+    input=ReportAttempt,
+    output=AttemptDetail,
+    roles=RUN,
+    handler=_report,
+    answer=_the_attempt,
+)

@@ -1,0 +1,94 @@
+"""Saving and reading suites."""
+
+from functools import partial
+
+from thrice.events.catalog.changes import changes_between
+from thrice.events.catalog.commands import SaveSuite, as_stored
+from thrice.events.catalog.events import SuiteChanges, SuiteSaved
+from thrice.events.catalog.stream import CATALOG, Catalog, save_suite
+from thrice.events.event import Recorded
+from thrice.events.values import Frozen, Name, digest
+from thrice.projections import catalog
+from thrice.services.bodies import suite_body
+from thrice.services.operations.operation import Command, Read, Request
+from thrice.services.operations.principals import WRITE
+from thrice.services.views.catalog import SuiteSummary, SuiteView
+from thrice.services.views.view import Page, Paged, cursor_at
+
+
+class OfSuite(Frozen):
+    suite_id: Name
+
+
+async def _save(request: Request, command: SaveSuite) -> Recorded[SuiteSaved]:
+    app, tenant = request.app, request.tenant
+    command.require_something_to_check()
+    suite = as_stored(command)
+    body = suite_body(suite)
+    name = digest(body)
+
+    def decide(
+        earlier: Recorded[SuiteSaved] | None, changes: SuiteChanges | None, state: Catalog
+    ) -> SuiteSaved | Recorded[SuiteSaved] | None:
+        """Nothing when another save has come between, as the changes must then be worked out again."""
+        return save_suite(state, command, name, changes) if state.suites.get(suite.suite_id) == earlier else None
+
+    while True:
+        state = await app.streams.state(tenant, CATALOG)
+        earlier, changes = state.suites.get(suite.suite_id), None
+        save_suite(state, command, name, changes)  # a refusal comes before anything is stored
+        if earlier and earlier.data.body != name:
+            changes = changes_between(await app.bodies.suite(tenant, earlier.data.body), suite)
+        await app.bodies.put(tenant, body, suite)
+        if saved := await app.streams.maybe_decide(tenant, CATALOG, request.stamp, partial(decide, earlier, changes)):
+            return saved
+
+
+async def _saved(request: Request, recorded: Recorded[SuiteSaved]) -> SuiteView:
+    return await _view(request, catalog.SuiteRow(saved=recorded.data, by=recorded.stamp.by, at=recorded.at))
+
+
+async def _get(request: Request, query: OfSuite) -> SuiteView:
+    return await _view(request, await catalog.get_suite(await request.app.readable(), request.tenant, query.suite_id))
+
+
+async def _view(request: Request, row: catalog.SuiteRow) -> SuiteView:
+    targets = [await catalog.get_target(request.app.store, request.tenant, ref) for ref in row.saved.target_refs]
+    suite = await request.app.bodies.suite(request.tenant, row.saved.body)
+    return SuiteView.of(row, suite, tuple(each.target for each in targets))
+
+
+async def _list(request: Request, query: Paged) -> Page[SuiteSummary]:
+    rows, following = await catalog.list_suites(await request.app.readable(), request.tenant, query.key)
+    return Page[SuiteSummary](items=[SuiteSummary.of(row) for row in rows], next_cursor=cursor_at(following))
+
+
+SAVE_SUITE = Command(
+    name="SaveSuite",
+    summary="Save a suite and its targets. The same id makes a new revision.",
+    route="/evaluations/suites",
+    input=SaveSuite,
+    output=SuiteView,
+    roles=WRITE,
+    handler=_save,
+    answer=_saved,
+    sparse=True,
+    carries_suite=True,
+)
+LIST_SUITES = Read(
+    name="ListSuites",
+    summary="List suites, newest first.",
+    route="/evaluations/suites",
+    input=Paged,
+    output=Page[SuiteSummary],
+    handler=_list,
+)
+GET_SUITE = Read(
+    name="GetSuite",
+    summary="Read the latest revision of a suite.",
+    route="/evaluations/suites/{suite_id}",
+    input=OfSuite,
+    output=SuiteView,
+    handler=_get,
+    sparse=True,
+)

@@ -1,0 +1,78 @@
+"""Saving and reading targets."""
+
+from thrice.events.catalog.commands import SaveTarget
+from thrice.events.catalog.events import TargetSaved
+from thrice.events.catalog.stream import CATALOG, save_target
+from thrice.events.definitions.targets import TargetName
+from thrice.events.event import Recorded
+from thrice.events.values import Frozen, Name
+from thrice.projections import catalog
+from thrice.services.operations.operation import Command, Read, Request
+from thrice.services.operations.principals import WRITE
+from thrice.services.views.catalog import TargetView
+from thrice.services.views.view import Page, Paged, cursor_at
+
+
+class OfTarget(Frozen):
+    target: TargetName
+
+
+class ListTargets(Paged):
+    family: Name | None = None
+    """Only the versions of one target, as in `agent:booking`."""
+
+
+async def _save(request: Request, command: SaveTarget) -> Recorded[TargetSaved]:
+    if command.model:
+        request.app.settings.model(request.tenant, command.model)
+    if command.connection:
+        request.app.settings.connection(request.tenant, command.connection)
+    return await request.app.streams.decide(
+        request.tenant, CATALOG, request.stamp, lambda state: save_target(state, command)
+    )
+
+
+async def _saved(request: Request, recorded: Recorded[TargetSaved]) -> TargetView:
+    row = await catalog.get_target(request.app.store, request.tenant, recorded.data.target.ref)
+    return TargetView.of(
+        catalog.TargetRow(target=recorded.data.target, by=recorded.stamp.by, at=recorded.at, live=row.live)
+    )
+
+
+async def _get(request: Request, query: OfTarget) -> TargetView:
+    return TargetView.of(await catalog.get_target(await request.app.readable(), request.tenant, query.target))
+
+
+async def _list(request: Request, query: ListTargets) -> Page[TargetView]:
+    rows, following = await catalog.list_targets(await request.app.readable(), request.tenant, query.family, query.key)
+    return Page[TargetView](items=[TargetView.of(row) for row in rows], next_cursor=cursor_at(following))
+
+
+SAVE_TARGET = Command(
+    name="SaveTarget",
+    summary="Save a draft or a new version of a target.",
+    route="/targets",
+    input=SaveTarget,
+    output=TargetView,
+    roles=WRITE,
+    handler=_save,
+    answer=_saved,
+    sparse=True,
+)
+LIST_TARGETS = Read(
+    name="ListTargets",
+    summary="List the versions of targets, newest first.",
+    route="/targets",
+    input=ListTargets,
+    output=Page[TargetView],
+    handler=_list,
+)
+GET_TARGET = Read(
+    name="GetTarget",
+    summary="Read one version of a target.",
+    route="/targets/{target}",
+    input=OfTarget,
+    output=TargetView,
+    handler=_get,
+    sparse=True,
+)

@@ -1,0 +1,180 @@
+"""The owner of a run: makes the attempts that the log lacks, and writes the run's end."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import aclosing, suppress
+from typing import NamedTuple
+
+from thrice.events.definitions.suites import Suite
+from thrice.events.event import SYSTEM, Event, Recorded, holds
+from thrice.events.log.jobs import Job
+from thrice.events.log.log import Taken
+from thrice.events.refusals import Unavailable
+from thrice.events.results.scoreboard import Scoreboard
+from thrice.events.reviews.stream import reviews_of
+from thrice.events.runs.events import AttemptCompleted, Ending, RunFinished, finished_subject, run_prefix, stop_subject
+from thrice.events.runs.plans import CaseOutline, RunStarted
+from thrice.events.values import Phrase, now, phrase
+from thrice.services.app import App
+from thrice.services.billing.budget import Budget
+from thrice.services.orchestrator.attempts import Attempts, RunCannotGoOn
+from thrice.services.scoring.needs import metrics_without_fields
+
+logger = logging.getLogger(__name__)
+
+DRAIN_S = 3
+_WATCH_S = 0.2
+
+
+class _End(NamedTuple):
+    ending: Ending
+    cause: Phrase | None = None
+
+
+async def carry_run(app: App, job: Job) -> bool:
+    run = await app.log.get(job.tenant, job.started_subject, RunStarted)
+    assert run is not None
+    suite = await app.bodies.suite(job.tenant, run.data.suite_body)
+    outlines = await app.bodies.outlines(job.tenant, run.data.outline_body)
+    return await _Owner(app, run, suite, outlines).carry()
+
+
+class _Owner:
+    def __init__(self, app: App, run: Recorded[RunStarted], suite: Suite, outlines: list[CaseOutline]) -> None:
+        self._app, self._run, self._plan, self._suite = app, run, run.data, suite
+        self._board = Scoreboard(run, outlines)
+        self._budget = Budget(app, run)
+        self._attempts = Attempts(
+            run, suite, outlines, log=app.log, streams=app.streams, endpoints=app.endpoints, settings=app.settings
+        )
+        self._read_up_to = run.position
+        self._finished = False
+        self._halted = asyncio.Event()
+        self._end: _End | None = None
+
+    async def carry(self) -> bool:
+        await self._read_log()
+        if not self._finished:
+            await self._work()
+            if self._end is None:
+                return False
+            await self._finish(self._end)
+        await self._budget.settle(self._board.bill())
+        return True
+
+    async def _work(self) -> None:
+        if unmeasurable := metrics_without_fields(self._suite):
+            self._halt(_End(Ending.ABORTED, phrase("runs.missing_fields", metrics=unmeasurable)))
+        await self._look_for_an_end()
+        todo = self._missing_attempts()
+        async with asyncio.TaskGroup() as tasks:
+            concurrency = min(self._plan.concurrency, self._plan.planned_attempts)
+            workers = [tasks.create_task(self._make_attempts(todo)) for _ in range(concurrency)]
+            watchers = [tasks.create_task(self._watch())]
+            if self._plan.is_external:
+                watchers.append(tasks.create_task(self._read_log(follow=True)))
+            await self._halted.wait()
+            _, unfinished = await asyncio.wait(workers, timeout=DRAIN_S)
+            for task in (*unfinished, *watchers):
+                task.cancel()
+        if unfinished:
+            await self._read_log()
+
+    def _halt(self, end: _End | None) -> None:
+        """No attempt begins after this. Without an end, the run is left for its next owner."""
+        self._end = self._end or end
+        self._halted.set()
+
+    def _missing_attempts(self) -> Iterator[tuple[int, int, int]]:
+        for index, case in enumerate(self._board.cases):
+            if self._plan.is_external and not self._suite.cases[index].stored_attempts:
+                continue
+            stored = {(mark.side, mark.attempt) for mark in case.marks}
+            for attempt in range(1, case.outline.attempts + 1):
+                for side in range(max(1, len(self._plan.sides))):
+                    if (side, attempt) not in stored:
+                        yield side, index, attempt
+
+    async def _make_attempts(self, todo: Iterator[tuple[int, int, int]]) -> None:
+        while not self._halted.is_set() and (place := next(todo, None)):
+            attempt = await self._make(*place)
+            try:
+                await self._app.log.append(self._run.tenant, attempt.subject, attempt, SYSTEM, routine=True)
+            except Taken as earlier_owner:
+                assert isinstance(earlier_owner.existing.data, AttemptCompleted)
+                attempt = earlier_owner.existing.data
+            await self._count(attempt)
+
+    async def _make(self, side: int, index: int, number: int) -> AttemptCompleted:
+        try:
+            return await self._attempts.make(side, index, number)
+        except RunCannotGoOn as dead_end:
+            self._halt(_End(Ending.ABORTED, dead_end.reason))
+            return dead_end.attempt
+        except Unavailable:
+            raise
+        except Exception as error:
+            logger.exception("an attempt of run %s met a fault in Thrice", self._plan.run_id)
+            return AttemptCompleted(
+                run_id=self._plan.run_id,
+                side=side,
+                case_index=index,
+                case_id=self._board.cases[index].outline.id,
+                attempt=number,
+                error=phrase("runs.internal_fault", kind=type(error).__name__),
+            )
+
+    async def _count(self, attempt: AttemptCompleted) -> None:
+        if self._board.record(attempt):
+            self._budget.spend(attempt.usage)
+        await self._check_progress()
+
+    async def _check_progress(self) -> None:
+        if self._board.is_complete:
+            self._halt(_End(Ending.COMPLETED))
+        elif not self._halted.is_set() and (exhausted := await self._budget.exhausted()):
+            self._halt(_End(Ending.STOPPED, exhausted))
+
+    async def _read_log(self, *, follow: bool = False) -> None:
+        """Take in what others have stored: an earlier owner, or an external runner."""
+        prefix = run_prefix(self._plan.run_id)
+        async with aclosing(self._app.log.read(self._run.tenant, prefix, after=self._read_up_to, follow=follow)) as log:
+            async for events in log:
+                for recorded in events:
+                    self._finished = self._finished or holds(recorded, RunFinished)
+                    if not self._finished and holds(recorded, AttemptCompleted) and self._board.record(recorded.data):
+                        self._budget.spend(recorded.data.usage)
+                    self._read_up_to = recorded.position
+                if follow:
+                    await self._check_progress()
+
+    async def _watch(self) -> None:
+        while True:
+            await asyncio.sleep(_WATCH_S)
+            with suppress(Unavailable):
+                await self._look_for_an_end()
+
+    async def _look_for_an_end(self) -> None:
+        if self._app.draining.is_set():
+            self._halt(None)
+        await self._check_progress()
+        deadline_s = self._plan.deadline_s
+        if stop := await self._app.log.get(self._run.tenant, stop_subject(self._plan.run_id), Event):
+            self._halt(_End(Ending.STOPPED, phrase("runs.stopped_by", by=stop.stamp.by)))
+        elif deadline_s is not None and (now() - self._run.at).total_seconds() >= deadline_s:
+            self._halt(_End(Ending.COMPLETED, phrase("runs.deadline", seconds=deadline_s)))
+
+    async def _finish(self, end: _End) -> None:
+        tenant = self._run.tenant
+        if self._plan.is_external:
+            await self._read_log()
+        if self._board.is_complete and end.ending is not Ending.ABORTED:
+            end = _End(Ending.COMPLETED)
+        reviews = await self._app.streams.state(tenant, reviews_of(self._plan.suite_id))
+        finished = self._board.finish(*end, reviews.waivers.values())
+        with suppress(Taken):
+            await self._app.log.append(tenant, finished_subject(self._plan.run_id), finished, SYSTEM)
+        if self._plan.is_external:
+            # A report may have landed just before the end, and is then on the bill.
+            await self._read_log()

@@ -1,0 +1,1 @@
+"""From a request for a run to its frozen plan."""

@@ -1,0 +1,198 @@
+"""Checks a request for a run and freezes all that the run depends on. Nothing is stored or spent here."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pydantic_core
+
+from thrice.events.calls.stream import CALLS
+from thrice.events.catalog.commands import as_stored
+from thrice.events.catalog.stream import CATALOG
+from thrice.events.definitions.cases import Case
+from thrice.events.definitions.metrics import Metric, MetricKind
+from thrice.events.definitions.suites import Suite
+from thrice.events.definitions.targets import Target
+from thrice.events.ledger.costs import ModelTerms
+from thrice.events.limits import MAX_ATTEMPTS_PER_RUN
+from thrice.events.refusals import InvalidRequest, TooLarge, not_found
+from thrice.events.reviews.stream import reviews_of
+from thrice.events.runs.commands import StartRun
+from thrice.events.runs.events import started_subject
+from thrice.events.runs.plans import CaseOutline, Purpose, ReviewerExample, RunStarted, Source, outline_format
+from thrice.events.values import digest
+from thrice.services.billing.prices import terms_of
+from thrice.services.bodies import suite_body
+from thrice.services.conversations.checks import check_target
+from thrice.services.operations.operation import Request
+from thrice.services.planning.cases import Earlier, choose_cases
+from thrice.services.planning.sides import choose_sides
+from thrice.services.scoring.needs import reviewer_requests
+
+EXTERNAL_DEADLINE_S = 3600
+
+
+@dataclass(frozen=True)
+class Plan:
+    run: RunStarted
+    suite: Suite
+    outlines: list[CaseOutline]
+    bodies: dict[str, bytes]
+    """What the run refers to and the log may not have yet, by digest."""
+
+
+async def plan_run(
+    request: Request, command: StartRun, *, purpose: Purpose = Purpose.TEST, run_id: str | None = None
+) -> Plan:
+    app, tenant = request.app, request.tenant
+    bodies: dict[str, bytes] = {}
+
+    def keep(body: bytes) -> str:
+        bodies[name := digest(body)] = body
+        return name
+
+    whole, saved_body = await _suite_of(request, command, purpose)
+    suite, outlines = choose_cases(whole, command, await _earlier(request, command.from_run))
+    called = [] if command.from_run else [case for case in suite.cases if not case.stored_attempts]
+    source = Source.TARGET if len(called) == len(outlines) else Source.MIXED if called else Source.SUPPLIED
+
+    catalog = await app.streams.state(tenant, CATALOG)
+    name = command.target or suite.target
+    sides = choose_sides(catalog, command.suite.targets if command.suite else (), name, command.compare, source)
+    is_saved = saved_body is not None and bool(sides) and catalog.find_target(sides[0].ref) == sides[0]
+    planned_attempts = _count_attempts(outlines, sides)
+
+    is_external = bool(called) and sides[0].is_external
+    spoken_to = sides if called and not is_external else ()
+    for side in spoken_to:
+        check_target(app.settings, tenant, side, called, command.tools, app.endpoints)
+    caller, reviewer = _choose_models(request, suite, called if spoken_to else ())
+    metrics = _metrics(suite, outlines, compared=len(sides) > 1)
+    past_calls = await _past_calls(request, spoken_to)
+
+    run = RunStarted(
+        run_id=run_id or request.new_id("run"),
+        suite_id=suite.suite_id,
+        suite_name=suite.title,
+        target=sides[0].ref if sides else name,
+        fingerprint=sides[0].fingerprint if sides else None,
+        trigger=command.trigger,
+        source=source,
+        full=purpose is Purpose.TEST and is_saved and source is Source.TARGET and len(outlines) == len(whole.cases),
+        meta=command.meta,
+        attempts=suite.attempts,
+        purpose=purpose,
+        suite_body=saved_body if saved_body and suite is whole else keep(suite_body(suite)),
+        outline_body=keep(outline_format().dump_json(outlines, exclude_defaults=True)),
+        cases=len(outlines),
+        planned_attempts=planned_attempts,
+        metrics=metrics,
+        demanding=any(metric.bounded for metric in metrics) or _requires_a_rule(suite),
+        sides=sides,
+        from_run=command.from_run,
+        tools=command.tools,
+        past_calls_body=keep(pydantic_core.to_json(past_calls)) if past_calls else None,
+        models=_freeze_models(request, spoken_to, caller, reviewer),
+        caller=caller,
+        reviewer=reviewer,
+        reviewer_examples=await _reviewer_examples(request, suite) if reviewer else (),
+        max_cost=command.max_cost,
+        concurrency=command.concurrency,
+        deadline_s=command.deadline_s or (EXTERNAL_DEADLINE_S if is_external else None),
+    )
+    return Plan(run, suite, outlines, bodies)
+
+
+async def _suite_of(request: Request, command: StartRun, purpose: Purpose) -> tuple[Suite, str | None]:
+    """The suite, and its digest if that is what the catalog holds."""
+    catalog = await request.app.streams.state(request.tenant, CATALOG)
+    if command.suite is None:
+        if command.suite_id is None:
+            raise InvalidRequest('Name a saved suite with "suite_id", or send one as "suite".', required="suite_id")
+        body = catalog.suite(command.suite_id).body
+        return await request.app.bodies.suite(request.tenant, body), body
+    if command.suite_id is not None:
+        raise InvalidRequest('Give "suite_id" or "suite", not both.', field="suite")
+    if purpose is Purpose.TEST:
+        command.suite.require_something_to_check()
+    suite = as_stored(command.suite)
+    saved = catalog.suites.get(suite.suite_id)
+    return suite, saved.data.body if saved and saved.data.body == digest(suite_body(suite)) else None
+
+
+async def _earlier(request: Request, run_id: str | None) -> Earlier | None:
+    if run_id is None:
+        return None
+    app, tenant = request.app, request.tenant
+    if (run := await app.log.get(tenant, started_subject(run_id), RunStarted)) is None:
+        raise not_found("eval_run", run_id)
+    suite = await app.bodies.suite(tenant, run.data.suite_body)
+    return Earlier(suite, await app.bodies.outlines(tenant, run.data.outline_body))
+
+
+def _count_attempts(outlines: Sequence[CaseOutline], sides: Sequence[Target]) -> int:
+    count = sum(outline.attempts for outline in outlines) * max(1, len(sides))
+    if count > MAX_ATTEMPTS_PER_RUN:
+        raise TooLarge(
+            f"This run would make {count:,} attempts, and the limit is {MAX_ATTEMPTS_PER_RUN:,}. Lower its attempts.",
+            limit=MAX_ATTEMPTS_PER_RUN,
+        )
+    return count
+
+
+def _choose_models(request: Request, suite: Suite, called: Sequence[Case]) -> tuple[str | None, str | None]:
+    """The caller model and the reviewer, where the run needs them."""
+    model_for, caller, reviewer = request.app.settings.model_for, None, None
+    if improvised := next((case for case in called if case.caller and case.caller.goal), None):
+        caller = model_for(request.tenant, "caller", f'The case "{improvised.title}", whose caller has a goal,')
+    if reviewed := next((case for case in suite.cases if reviewer_requests(suite, case)), None):
+        reviewer = model_for(request.tenant, "reviewer", f'Judging the case "{reviewed.title}"')
+    return caller, reviewer
+
+
+def _freeze_models(request: Request, sides: Sequence[Target], *others: str | None) -> dict[str, ModelTerms]:
+    settings, tenant = request.app.settings, request.tenant
+    models = {name: terms_of(settings, tenant, name) for name in (*(side.model for side in sides), *others) if name}
+    # Behind a connection, the evaluation step may ask any of the tenant's models for a score.
+    for name in settings.models if any(side.connection for side in sides) else ():
+        with suppress(InvalidRequest):
+            models[name] = terms_of(settings, tenant, name)
+    return models
+
+
+def _metrics(suite: Suite, outlines: Sequence[CaseOutline], *, compared: bool) -> tuple[Metric, ...]:
+    any_critical = any(outline.critical for outline in outlines)
+    absent = {MetricKind.BROKE: not compared, MetricKind.CRITICAL_PASS_RATE: not any_critical}
+    listed = [metric for metric in suite.metrics if not absent.get(metric.metric)]
+    implied = {
+        MetricKind.PASS_RATE: suite.has_rules,
+        MetricKind.CRITICAL_PASS_RATE: any_critical,
+        MetricKind.BROKE: compared,
+    }
+    return (
+        *listed,
+        *(
+            Metric(metric=kind, gte=1 if kind is MetricKind.CRITICAL_PASS_RATE else None)
+            for kind, applies in implied.items()
+            if applies and not any(metric.metric is kind for metric in listed)
+        ),
+    )
+
+
+def _requires_a_rule(suite: Suite) -> bool:
+    return any(rule.required for case in suite.cases for rule in suite.rules + case.rules)
+
+
+async def _past_calls(request: Request, sides: Sequence[Target]) -> list[str]:
+    if not sides:
+        return []
+    calls = await request.app.streams.state(request.tenant, CALLS)
+    return list(reversed(calls.by_agent.get(sides[0].parsed_ref.name, {}).values()))
+
+
+async def _reviewer_examples(request: Request, suite: Suite) -> tuple[ReviewerExample, ...]:
+    disputes = (await request.app.streams.state(request.tenant, reviews_of(suite.suite_id))).disputes
+    rules = (
+        {(rule.rule_id, rule.fingerprint) for case in suite.cases for rule in suite.rules_for(case)} if disputes else ()
+    )
+    return tuple(example for rule, examples in disputes.items() if rule in rules for example in examples)

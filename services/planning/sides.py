@@ -1,0 +1,46 @@
+"""Which targets a run puts its cases to."""
+
+from collections.abc import Sequence
+
+from thrice.events.catalog.stream import Catalog
+from thrice.events.definitions.targets import LIVE, Target
+from thrice.events.refusals import InvalidRequest
+from thrice.events.runs.plans import Source
+
+
+def choose_sides(
+    catalog: Catalog, unsaved: Sequence[Target], name: str | None, compare: bool | str, source: Source
+) -> tuple[Target, ...]:
+    """The candidate, then the baseline if there is one. With every output supplied, there may be neither."""
+    for target in unsaved:
+        catalog.is_new_or_changed(target)
+    defined = {target.ref: target for target in unsaved}
+    if compare and source is not Source.TARGET:
+        raise InvalidRequest(
+            'Supplied outputs cannot be compared with a target. Leave out "compare", or call the target with "fresh".',
+            field="compare",
+        )
+    if source is Source.SUPPLIED:
+        label = (defined.get(name) or catalog.find_target(name)) if name else None
+        return (label,) if label else ()
+    if name is None:
+        raise InvalidRequest(
+            'Some cases have no output, and there is no target to ask. Set "target" in the suite or on the run.',
+            required="target",
+        )
+    candidate = defined.get(name) or catalog.target(name)
+    if not compare:
+        return (candidate,)
+    baseline_name = compare if isinstance(compare, str) else _live_version_of(candidate)
+    baseline = defined.get(baseline_name) or catalog.target(baseline_name)
+    if baseline.ref == candidate.ref:
+        raise InvalidRequest(f"{candidate.ref} cannot be compared with itself. Name another baseline.", field="compare")
+    if candidate.is_external or baseline.is_external:
+        raise InvalidRequest("An external target cannot be compared, since Thrice never calls it.", field="compare")
+    return candidate, baseline
+
+
+def _live_version_of(candidate: Target) -> str:
+    if not candidate.parsed_ref.needs_definition:
+        raise InvalidRequest(f"{candidate.ref} has no live version. Name the target to compare with.", field="compare")
+    return candidate.parsed_ref.at(LIVE)

@@ -1,0 +1,1 @@
+"""What the API answers with, worded in the reader's language."""

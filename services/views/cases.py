@@ -1,0 +1,195 @@
+"""A case's result and its attempts."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from thrice.events.definitions.transcripts import EndedBy, Message
+from thrice.events.ledger.costs import Usage
+from thrice.events.results.cases import CaseState, Mark, Outcome, RuleKey, Verdict, outcome, standing, trouble_in
+from thrice.events.runs.events import AttemptCompleted, Ending, Evidence, RuleResult
+from thrice.events.runs.plans import BASELINE, CANDIDATE
+from thrice.events.values import Json, Moment, phrase
+from thrice.projections.case_results import CaseRow, attempts_of
+from thrice.projections.flags import Flag, flags_on
+from thrice.projections.run import RunRow
+from thrice.projections.store.store import Reader
+from thrice.services.views.view import View
+from thrice.services.wording import Language
+
+
+class RuleView(View):
+    rule_id: str
+    says: str
+    required: bool
+    passed: bool | None
+    reason: str | None
+    evidence: Evidence | None
+    reviewed: bool
+    waived: bool
+
+
+class CallerView(View):
+    kept_role: bool | None
+    reason: str | None
+    evidence: Evidence | None
+
+
+class AttemptView(View):
+    attempt: int
+    outcome: Outcome
+    output: str | None
+    error: str | None
+    metrics: dict[str, float]
+    metric_reasons: dict[str, str]
+    flags: list[Flag]
+    rules: list[RuleView]
+    caller: CallerView | None
+    ended_by: EndedBy | None
+    steps: tuple[str, ...]
+    outputs: dict[str, Json]
+    execution_url: str | None
+    retries: int
+
+
+class AttemptDetail(AttemptView):
+    run_id: str
+    case_id: str
+    messages: tuple[Message, ...]
+    conversation_id: str | None
+    usage: tuple[Usage, ...]
+    prompt_versions: dict[str, str]
+
+
+class WaiverMention(View):
+    waiver_id: str
+    rule_id: str
+    by: str
+    at: Moment
+    reason: str
+    expires_at: Moment | None
+
+
+class CaseResult(View):
+    case_id: str
+    name: str
+    position: int
+    """Its place in the run's suite, from 0."""
+    critical: bool
+    thin: bool
+    verdict: Verdict
+    original_verdict: Verdict
+    cause: str | None
+    waivers: list[WaiverMention]
+    planned_attempts: int
+    attempts: list[AttemptView]
+    change: str | None
+    baseline_attempts: list[AttemptView]
+
+
+class CaseViewer(NamedTuple):
+    run: RunRow
+    flags: dict[tuple[str, int], list[Flag]]
+    language: Language
+
+    @classmethod
+    async def of(cls, reader: Reader, run: RunRow, language: Language) -> "CaseViewer":
+        return cls(run, await flags_on(reader, run.tenant, run.plan.run_id), language)
+
+    def case(self, row: CaseRow, stored: Sequence[AttemptCompleted]) -> CaseResult:
+        case, outline = row.case, row.case.outline
+        stands = standing(case, compared=self.run.plan.is_comparison)
+        waived = case.waived
+        sides = [
+            [self.attempt(each, waived) for each in self.attempts_on(side, row, stored)]
+            for side in (CANDIDATE, BASELINE)
+        ]
+        return CaseResult(
+            case_id=outline.id,
+            name=outline.name,
+            position=row.case_index,
+            critical=outline.critical,
+            thin=stands.thin,
+            verdict=stands.verdict,
+            original_verdict=stands.original_verdict,
+            cause=stands.cause,
+            waivers=_mentions(case, stands.excused),
+            planned_attempts=outline.attempts,
+            attempts=sides[CANDIDATE],
+            change=stands.change.name if stands.change else None,
+            baseline_attempts=sides[BASELINE],
+        )
+
+    def attempts_on(self, side: int, row: CaseRow, stored: Sequence[AttemptCompleted]) -> list[AttemptCompleted]:
+        """Those that a run never got to, unless it was stopped, are shown as attempts that could not run."""
+        attempts = {each.attempt: each for each in stored if each.side == side}
+        finished = self.run.finished
+        if not finished or row.case.ending in (None, Ending.STOPPED) or (side and not self.run.plan.is_comparison):
+            return list(attempts.values())
+        return [
+            attempts.get(number)
+            or AttemptCompleted(
+                run_id=finished.run_id,
+                side=side,
+                case_index=row.case_index,
+                case_id=row.case.outline.id,
+                attempt=number,
+                error=finished.cause or phrase("runs.never_made"),
+            )
+            for number in range(1, row.case.outline.attempts + 1)
+        ]
+
+    def attempt(self, attempt: AttemptCompleted, waived: Collection[RuleKey]) -> AttemptView:
+        result, caller, word = outcome(Mark.of(attempt), waived), attempt.caller, self.language.maybe_word
+        return AttemptView(
+            attempt=attempt.attempt,
+            outcome=result,
+            output=attempt.output,
+            error=word(trouble_in(attempt)) if result is Outcome.COULD_NOT_RUN else None,
+            metrics=attempt.metrics,
+            metric_reasons=attempt.metric_reasons,
+            flags=self.flags.get((attempt.case_id, attempt.attempt), []) if attempt.side == CANDIDATE else [],
+            rules=[self._rule(rule, waived) for rule in attempt.rules],
+            caller=CallerView(kept_role=caller.kept_role, reason=word(caller.reason), evidence=caller.evidence)
+            if caller
+            else None,
+            ended_by=attempt.ended_by,
+            steps=attempt.steps,
+            outputs=attempt.outputs,
+            execution_url=attempt.execution_url,
+            retries=attempt.retries,
+        )
+
+    def detail(self, attempt: AttemptCompleted, case: CaseState) -> AttemptDetail:
+        view = dict(self.attempt(attempt, case.waived))
+        return AttemptDetail(
+            **view, **{name: getattr(attempt, name) for name in AttemptDetail.model_fields.keys() - view.keys()}
+        )
+
+    def _rule(self, rule: RuleResult, waived: Collection[RuleKey]) -> RuleView:
+        return RuleView(
+            rule_id=rule.rule_id,
+            says=self.language.word(rule.says),
+            required=rule.required,
+            passed=rule.passed,
+            reason=self.language.maybe_word(rule.reason),
+            evidence=rule.evidence,
+            reviewed=rule.reviewed,
+            waived=not rule.passed and (rule.rule_id, rule.fingerprint) in waived,
+        )
+
+
+def _mentions(case: CaseState, excused: Collection[RuleKey]) -> list[WaiverMention]:
+    return [
+        WaiverMention(**dict(waiver), rule_id=rule.rule_id)
+        for waiver in case.waivers
+        for rule in waiver.rules
+        if (rule.rule_id, rule.fingerprint) in excused
+    ]
+
+
+async def case_views(reader: Reader, run: RunRow, rows: Sequence[CaseRow], language: Language) -> list[CaseResult]:
+    if not rows:
+        return []
+    viewer = await CaseViewer.of(reader, run, language)
+    attempts = await attempts_of(reader, run.position, [row.case_index for row in rows if row.case.marks])
+    return [viewer.case(row, attempts.get(row.case_index, ())) for row in rows]

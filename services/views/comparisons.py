@@ -1,0 +1,46 @@
+"""A candidate against its baseline, in figures and in words that do not take noise for a change."""
+
+from thrice.events.results.statistics import Comparison, comparison, sign_test
+from thrice.events.runs.plans import BASELINE
+from thrice.events.values import Phrase, phrase
+from thrice.projections.case_results import compared_cases
+from thrice.projections.run import RunRow
+from thrice.projections.store.store import Reader
+from thrice.services.views.view import View
+from thrice.services.wording import Language
+
+SIGNIFICANT = 0.05
+
+
+class ComparisonView(View):
+    baseline: str
+    fixed: list[str]
+    broke: list[str]
+    skipped: list[str]
+    unchanged: int
+    difference: float | None
+    p_value: float
+    sentence: str
+
+
+async def comparison_view(reader: Reader, run: RunRow, language: Language) -> ComparisonView | None:
+    if not run.plan.is_comparison:
+        return None
+    changes, baseline = comparison(run.tally), run.plan.sides[BASELINE].ref
+    p_value = sign_test(changes.fixed, changes.broke)
+    return ComparisonView(
+        baseline=baseline,
+        **await compared_cases(reader, run.position),
+        unchanged=changes.unchanged,
+        difference=changes.difference,
+        p_value=p_value,
+        sentence=language.word(_in_words(changes, p_value, baseline)),
+    )
+
+
+def _in_words(changes: Comparison, p_value: float, baseline: str) -> Phrase:
+    if not changes.fixed and not changes.broke:
+        return phrase("comparisons.same" if changes.compared else "comparisons.unknown", baseline=baseline)
+    finding = "noise" if p_value >= SIGNIFICANT else "better" if changes.fixed > changes.broke else "worse"
+    figures = {"fixed": changes.fixed, "broke": changes.broke, "p": float(f"{p_value:.2g}")}
+    return phrase(f"comparisons.{finding}", baseline=baseline, **figures)

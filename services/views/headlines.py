@@ -1,0 +1,78 @@
+"""What a run comes to, in sentences."""
+
+from typing import assert_never
+
+from thrice.events.results.cases import Verdict
+from thrice.events.results.conclusion import Conclusion
+from thrice.events.results.tally import Tally
+from thrice.events.runs.events import Readiness, Status
+from thrice.events.runs.plans import RunStarted
+from thrice.events.values import Phrase, phrase
+
+_RARE_FAULT = 0.1
+
+
+def headline_and_next_action(run: RunStarted, tally: Tally, conclusion: Conclusion) -> tuple[Phrase, Phrase]:
+    match conclusion.readiness:
+        case Readiness.NOT_READY:
+            finding, action = _why_not_ready(tally, conclusion)
+        case Readiness.INCONCLUSIVE:
+            finding, action = _why_inconclusive(run, tally, conclusion)
+        case Readiness.READY_WITH_RESERVATIONS:
+            finding, action = _reservations(tally), "weigh"
+        case Readiness.READY:
+            finding, action = [phrase("runs.all_passed")], "release"
+        case unknown:
+            assert_never(unknown)
+    if tally.waived:
+        finding.append(phrase("runs.waived", count=tally.waived))
+    lead = "running" if action == "wait" else conclusion.readiness.value
+    return phrase(f"runs.{lead}", finding=finding), phrase(f"runs.next_{action}")
+
+
+def _why_not_ready(tally: Tally, conclusion: Conclusion) -> tuple[list[Phrase], str]:
+    if tally.critical_failed:
+        return [phrase("runs.critical_failed", count=tally.critical_failed)], "fix"
+    metrics = [result.metric.key for result in conclusion.results if result.passed is False]
+    return [phrase("runs.out_of_bounds", count=len(metrics), metrics=metrics)], "raise_metrics"
+
+
+def _why_inconclusive(run: RunStarted, tally: Tally, conclusion: Conclusion) -> tuple[list[Phrase], str]:
+    done = run.cases - tally.verdicts[Verdict.PENDING]
+    if conclusion.status is Status.RUNNING:
+        return [phrase("runs.done_so_far", done=done, count=run.cases)], "wait"
+    if conclusion.status is Status.STOPPED:
+        return [phrase("runs.stopped_after", done=done, count=run.cases)], "run_again"
+    if stranded := tally.verdicts[Verdict.COULD_NOT_RUN]:
+        return [phrase("runs.tests_could_not_run", count=stranded)], "mend"
+    if off_script := tally.verdicts[Verdict.CALLER_OFF_SCRIPT]:
+        return [phrase("runs.tests_off_script", count=off_script)], "mend_caller"
+    if conclusion.errors:
+        return conclusion.errors[:1], "mend"
+    if run.demanding:
+        return [phrase("runs.tests_thin", count=tally.thin)], "mend"
+    return [phrase("runs.nothing_required")], "require"
+
+
+def _reservations(tally: Tally) -> list[Phrase]:
+    findings = [
+        phrase(f"runs.tests_{verdict}", count=count)
+        for verdict in (Verdict.FAILED, Verdict.PASSED_SOMETIMES)
+        if (count := tally.verdicts[verdict])
+    ]
+    return findings or [phrase("runs.tests_partly_counted", count=tally.imperfect)]
+
+
+def summary(run: RunStarted, tally: Tally) -> list[Phrase]:
+    others = (verdict for verdict in Verdict if verdict is not Verdict.PASSED_EVERY_TIME and tally.verdicts[verdict])
+    return [
+        phrase("runs.summary", count=tally.verdicts[Verdict.PASSED_EVERY_TIME], cases=run.cases),
+        *(phrase(f"runs.summary_{verdict}", count=tally.verdicts[verdict]) for verdict in others),
+    ]
+
+
+def assurance(tally: Tally, fewest_counted: int) -> Phrase | None:
+    if not tally.verdicts[Verdict.PASSED_EVERY_TIME]:
+        return None
+    missed = (1 - _RARE_FAULT) ** fewest_counted
+    return phrase("runs.assurance", count=fewest_counted, percent=float(f"{100 * missed:.2g}"))

@@ -1,0 +1,169 @@
+"""A run, from its headline down to its first cases."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from thrice.events.ledger.costs import CURRENCY, CostLine
+from thrice.events.results.cases import Verdict
+from thrice.events.results.statistics import pass_k
+from thrice.events.runs.events import Readiness, Status
+from thrice.events.runs.plans import Purpose, Source, ToolMode, Trigger
+from thrice.events.values import Amount, Json, Moment
+from thrice.projections.case_results import worst_first
+from thrice.projections.run import RunRow
+from thrice.projections.store.store import Reader
+from thrice.services.views import headlines
+from thrice.services.views.cases import CaseResult, case_views
+from thrice.services.views.comparisons import ComparisonView, comparison_view
+from thrice.services.views.view import View, cursor_at
+from thrice.services.wording import Language
+
+FIRST_CASES = 500
+
+_Bound = Annotated[float | None, Field(exclude_if=lambda bound: bound is None)]
+
+
+class Counts(View):
+    cases: int
+    passed_every_time: int
+    passed_sometimes: int
+    failed: int
+    caller_off_script: int
+    could_not_run: int
+    pending: int
+    waived: int
+
+
+class Progress(View):
+    """In attempts."""
+
+    done: int
+    total: int
+
+
+class MetricResult(View):
+    metric: str
+    value: float | None
+    passed: bool | None
+    samples: int
+    gte: _Bound = None
+    lte: _Bound = None
+
+
+class Cost(View):
+    currency: str
+    estimated: Amount | None
+    billed: Amount
+    estimated_total: Amount | None
+    total: Amount
+    lines: tuple[CostLine, ...]
+    unpriced: tuple[str, ...]
+
+
+class ReviewerLine(View):
+    model: str
+    provider: str
+    examples: int
+    sentence: str
+
+
+class RunSummary(View):
+    run_id: str
+    suite_id: str
+    suite_name: str
+    target: str | None
+    fingerprint: str | None
+    purpose: Purpose
+    trigger: Trigger
+    source: Source
+    from_run: str | None
+    full: bool
+    attempts: int
+    tools: ToolMode
+    meta: dict[str, Json]
+    started_by: str
+    started_at: Moment
+    finished_at: Moment | None
+    status: Status
+    error: str | None
+    stop_reason: str | None
+    readiness: Readiness
+    headline: str
+    next_action: str
+    summary: str
+    assurance: str | None
+    """What a clean result proves, and what it does not."""
+    counts: Counts
+    progress: Progress
+    pass_k: list[float]
+    results: list[MetricResult]
+    cost: Cost
+    reviewer: ReviewerLine | None
+    comparison: ComparisonView | None
+
+
+class Run(RunSummary):
+    case_results: list[CaseResult]
+    case_results_cursor: str | None
+
+
+async def run_summary(reader: Reader, run: RunRow, language: Language) -> RunSummary:
+    plan, tally, conclusion = run.plan, run.tally, run.conclusion()
+    headline, next_action = headlines.headline_and_next_action(plan, tally, conclusion)
+    chances = pass_k(tally)
+    stopped = run.finished if conclusion.status is Status.STOPPED else None
+    return RunSummary(
+        **{
+            name: getattr(plan, name)
+            for name in RunSummary.model_fields.keys() & type(plan).model_fields.keys() - {"reviewer"}
+        },
+        started_by=run.started_by,
+        started_at=run.started_at,
+        finished_at=run.finished_at,
+        status=conclusion.status,
+        error="; ".join(language.word(error).rstrip(".") for error in conclusion.errors) or None,
+        stop_reason=language.maybe_word(stopped.cause) if stopped else None,
+        readiness=conclusion.readiness,
+        headline=language.word(headline),
+        next_action=language.word(next_action),
+        summary=" ".join(map(language.word, headlines.summary(plan, tally))),
+        assurance=language.maybe_word(headlines.assurance(tally, len(chances))),
+        counts=Counts(cases=plan.cases, waived=tally.waived, **{each.value: tally.verdicts[each] for each in Verdict}),
+        progress=Progress(done=tally.attempts, total=plan.planned_attempts),
+        pass_k=chances,
+        results=[
+            MetricResult(
+                metric=each.metric.key,
+                value=each.value,
+                passed=each.passed,
+                samples=each.samples,
+                gte=each.metric.gte,
+                lte=each.metric.lte,
+            )
+            for each in conclusion.results
+        ],
+        cost=Cost(
+            currency=CURRENCY, estimated=plan.estimated, estimated_total=plan.estimated_total, **dict(run.bill())
+        ),
+        reviewer=_reviewer_line(run, language),
+        comparison=await comparison_view(reader, run, language),
+    )
+
+
+async def run_view(reader: Reader, run: RunRow, language: Language) -> Run:
+    rows, following = await worst_first(reader, run.position, after=None, limit=FIRST_CASES)
+    return Run(
+        **dict(await run_summary(reader, run, language)),
+        case_results=await case_views(reader, run, rows, language),
+        case_results_cursor=cursor_at(following),
+    )
+
+
+def _reviewer_line(run: RunRow, language: Language) -> ReviewerLine | None:
+    if run.plan.reviewer is None:
+        return None
+    terms, examples = run.plan.models[run.plan.reviewer], len(run.plan.reviewer_examples)
+    code = "runs.reviewed_with_examples" if examples else "runs.reviewed_by"
+    sentence = language.say(code, model=terms.name, provider=terms.provider, count=examples)
+    return ReviewerLine(model=run.plan.reviewer, provider=terms.provider, examples=examples, sentence=sentence)
