@@ -123,8 +123,8 @@ async def changed_cases(
 ) -> tuple[list[CaseRow], int]:
     """The cases that changed after a revision, and the revision to go on from."""
     failing = "AND cause IS NOT NULL" if only_failing else ""
-    sql = f"SELECT {_COLUMNS} FROM case_results WHERE run = $1 AND revision > $2 {failing} ORDER BY revision LIMIT {limit}"
-    cases = _parse(await reader.rows(sql, run, after))
+    sql = f"SELECT {_COLUMNS} FROM case_results WHERE run = $1 AND revision > $2 {failing} ORDER BY revision LIMIT $3"
+    cases = _parse(await reader.rows(sql, run, after, limit))
     if len(cases) == limit:
         return cases, cases[-1].revision
     return cases, (await reader.rows("SELECT max(revision) FROM case_results WHERE run = $1", run))[0][0]

@@ -59,7 +59,8 @@ class SuitesAndTargets(Projection):
 async def _save_suite(tx: Transaction, recorded: Recorded[SuiteSaved]) -> None:
     saved = recorded.data.model_copy(update={"targets": (), "changes": None})
     await tx.execute(
-        "INSERT INTO suites VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, suite_id) DO UPDATE SET state = excluded.state",
+        "INSERT INTO suites VALUES ($1, $2, $3, $4) "
+        "ON CONFLICT (tenant, suite_id) DO UPDATE SET state = excluded.state",
         recorded.tenant,
         saved.suite_id,
         recorded.position,
@@ -69,7 +70,8 @@ async def _save_suite(tx: Transaction, recorded: Recorded[SuiteSaved]) -> None:
 
 async def _save_targets(tx: Transaction, recorded: Recorded[Event], targets: Sequence[Target]) -> None:
     await tx.execute_many(
-        "INSERT INTO targets VALUES ($1, $2, $3, $4, 0, $5) ON CONFLICT (tenant, ref) DO UPDATE SET state = excluded.state",
+        "INSERT INTO targets VALUES ($1, $2, $3, $4, 0, $5) "
+        "ON CONFLICT (tenant, ref) DO UPDATE SET state = excluded.state",
         [
             (
                 recorded.tenant,

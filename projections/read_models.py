@@ -13,4 +13,4 @@ def all_projections(log: EventLog) -> list[Projection]:
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         importlib.import_module(f"{__package__}.{module.name}")
     kinds = [kind for kind in Projection.__subclasses__() if kind.__module__.startswith(f"{__package__}.")]
-    return [kind(log) for kind in sorted(kinds, key=lambda kind: kind.__name__)]  # type: ignore[abstract]
+    return [kind(log) for kind in sorted(kinds, key=lambda kind: kind.__name__)]

@@ -12,7 +12,9 @@ CREATE TABLE waivers (
     revoked BIGINT NOT NULL, state TEXT NOT NULL, PRIMARY KEY (tenant, waiver_id)
 );
 CREATE INDEX waivers_by_suite ON waivers (tenant, suite_id, position);
-CREATE TABLE waived_cases (tenant TEXT NOT NULL, waiver_id TEXT NOT NULL, run_id TEXT NOT NULL, case_index BIGINT NOT NULL);
+CREATE TABLE waived_cases (
+    tenant TEXT NOT NULL, waiver_id TEXT NOT NULL, run_id TEXT NOT NULL, case_index BIGINT NOT NULL
+);
 CREATE INDEX waived_cases_by_waiver ON waived_cases (tenant, waiver_id);
 """
 
