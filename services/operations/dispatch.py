@@ -4,7 +4,7 @@ import asyncio
 import os
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from pydantic import BaseModel
 
@@ -48,8 +48,7 @@ async def dispatch(
     """`given` is the operation's input, parsed or not. Raises a `Refusal`."""
     request = Request(app, who, Stamp(who.sub), language)
     if isinstance(operation, Read):
-        answer: Out = await operation.handler(request, _admit(operation, who, given))
-        return answer
+        return cast(Out, await operation.handler(request, _admit(operation, who, given)))
     assert isinstance(operation, Command)
     try:
         recorded = await _decide(request, operation, _admit(operation, who, given), key)
@@ -62,8 +61,7 @@ async def dispatch(
     except Unavailable as fault:
         message = f"The command was carried out, but its result cannot be read yet. {fault.message}"
         raise Unavailable(message, recorded=recorded.subject) from fault
-    answer = await operation.answer(request, recorded)
-    return answer
+    return cast(Out, await operation.answer(request, recorded))
 
 
 async def record_refusal(app: App, who: Principal, command: str, refusal: Refusal, given: Json = None) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import aclosing, suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from thrice.events.definitions.suites import Suite
 from thrice.events.event import SYSTEM, Event, Recorded, holds
@@ -102,8 +102,7 @@ class _Owner:
             try:
                 await self._app.log.append(self._run.tenant, attempt.subject, attempt, SYSTEM, routine=True)
             except Taken as earlier_owner:
-                assert isinstance(earlier_owner.existing.data, AttemptCompleted)
-                attempt = earlier_owner.existing.data
+                attempt = cast(AttemptCompleted, earlier_owner.existing.data)
             await self._count(attempt)
 
     async def _make(self, side: int, index: int, number: int) -> AttemptCompleted:

@@ -43,7 +43,8 @@ class SuiteView(Suite):
     @classmethod
     def of(cls, row: SuiteRow, suite: Suite, targets: tuple[Target, ...]) -> "SuiteView":
         return cls.model_construct(
-            **fields_of(suite) | {"targets": targets} | _signature(row),
+            **fields_of(suite, targets=targets),
+            **_signature(row),
             evaluation_id=row.saved.suite_id,
             revision=row.saved.revision,
             fingerprint=suite_fingerprint(row.saved.body),
