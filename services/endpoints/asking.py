@@ -16,7 +16,19 @@ class CallFailed(Exception):
         self.reason = reason
 
 
-class EndpointDown(CallFailed):
+class Rejected(CallFailed):
+    """The endpoint is up, and will not take this request."""
+
+    def __init__(self, reason: Phrase, detail: str) -> None:
+        super().__init__(reason)
+        self.detail = detail
+
+
+class Unreached(CallFailed):
+    """The endpoint gave no answer at all, as opposed to one that cannot be used."""
+
+
+class EndpointDown(Unreached):
     """No later call would do better, so the run ends now."""
 
 
@@ -33,6 +45,8 @@ class Completion:
     message: Message
     cut_off: bool = False
     refused: bool = False
+    latency_ms: float = 0
+    """Of the request that was answered: without the wait for a free slot, or earlier tries."""
 
 
 class Ask(Protocol):

@@ -1,0 +1,1 @@
+"""Past calls: transcripts of real conversations, imported per agent."""

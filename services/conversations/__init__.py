@@ -1,0 +1,1 @@
+"""Holding a conversation: the caller, the agent with its flow, and the tools."""

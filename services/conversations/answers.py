@@ -1,0 +1,76 @@
+"""What a connection answers to one request."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+
+from thrice.events.definitions.cases import Output
+from thrice.events.parsing import parse
+from thrice.events.refusals import Refusal
+from thrice.events.values import Frozen, Json, phrase
+from thrice.services.endpoints.asking import CallFailed
+from thrice.services.endpoints.connections import Link
+
+_SHOWN_KEYS = 20
+_LARGEST_METRIC = 1e300
+_OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+
+
+class ReportedCall(Frozen):
+    model_config = ConfigDict(extra="ignore")
+
+    id: str | None = None
+    name: str
+    arguments: Output = "{}"
+    result: Json = None
+    error: Json = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_openai_form(cls, call: Json) -> Json:
+        if not isinstance(call, dict):
+            return call
+        flat = call | call["function"] if isinstance(call.get("function"), dict) else call
+        return {key: value for key, value in flat.items() if value is not None or key == "result"}
+
+
+class Answer(Frozen):
+    model_config = ConfigDict(extra="ignore")
+
+    reply: Output | None = None
+    tool_calls: Annotated[tuple[ReportedCall, ...], _OneOrMany] = ()
+    steps: Annotated[tuple[str, ...], _OneOrMany] = ()
+    ended: bool = False
+    session: Json = None
+    metrics: dict[str, Json] = Field(default_factory=dict)
+    outputs: dict[str, Json] = Field(default_factory=dict)
+    usage: Json = None
+    execution_url: str | None = None
+
+    def has_run(self, call: ReportedCall) -> bool:
+        """Beside a reply, `result: null` is what a tool returned. Without one, it is a field that was left empty."""
+        if call.result is not None or call.error:
+            return True
+        return "result" in call.model_fields_set and self.reply is not None
+
+    def numbers(self) -> Iterator[tuple[str, float]]:
+        for name, value in self.metrics.items():
+            if isinstance(value, int | float) and abs(value) < _LARGEST_METRIC:
+                yield name, float(value)
+
+
+def read_answer(link: Link, document: Json) -> Answer:
+    fields = document if isinstance(document, dict) else {"reply": document}
+    if link.response:
+        fields = (document if isinstance(document, dict) else {}) | link.response.apply(document)
+    try:
+        answer = parse(Answer, {key: value for key, value in fields.items() if value is not None})
+    except Refusal as refusal:
+        raise CallFailed(phrase("calls.unreadable", endpoint=link.name, detail=refusal.message)) from None
+    if answer.reply is not None or answer.tool_calls:
+        return answer
+    if isinstance(document, dict) and document:
+        keys = [key[:100] for key in list(document)[:_SHOWN_KEYS]]
+        raise CallFailed(phrase("conversations.no_reply_among", endpoint=link.name, keys=keys))
+    raise CallFailed(phrase("conversations.no_reply", endpoint=link.name))

@@ -1,0 +1,81 @@
+"""The other side of the conversation: a script, or a model with a goal."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from thrice.events.definitions.cases import Caller, Line
+from thrice.events.definitions.placeholders import fill
+from thrice.events.definitions.transcripts import Message, as_text
+from thrice.events.values import Json, phrase
+from thrice.services.conversations.blame import blamed_on
+from thrice.services.conversations.dialogue import Dialogue
+from thrice.services.endpoints.asking import Ask, CallFailed
+from thrice.services.prompts import load_prompt
+
+_PROMPT = Path(__file__).with_name("caller.md")
+_HANG_UP = re.compile(r"\[END\]", re.IGNORECASE)
+_OPENING = "(The agent is listening. Say your first line.)"
+_SILENCE = "(The agent says nothing.)"
+_ASKS = 2
+
+
+class Utterance(NamedTuple):
+    words: str | None
+    hangs_up: bool
+
+
+class Speaker(Protocol):
+    async def speak(self, dialogue: Dialogue, turn: int) -> Utterance:
+        """`turn` counts from 0."""
+
+
+@dataclass(frozen=True, slots=True)
+class ScriptedCaller:
+    script: Sequence[Line]
+    attempt: int
+
+    async def speak(self, dialogue: Dialogue, turn: int) -> Utterance:
+        line = self.script[turn]
+        words = line if isinstance(line, str) else line[(self.attempt - 1) % len(line)]
+        return Utterance(words, hangs_up=turn == len(self.script) - 1)
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCaller:
+    caller: Caller
+    ask: Ask
+
+    async def speak(self, dialogue: Dialogue, turn: int) -> Utterance:
+        prompt = load_prompt(_PROMPT)
+        dialogue.prompt_versions["caller"] = prompt.version
+        facts = "\n".join(f"- {name}: {as_text(value)}" for name, value in self.caller.facts.items())
+        brief = {
+            "goal": self.caller.goal,
+            "persona": self.caller.persona or "An ordinary customer.",
+            "facts": facts or "Nothing beyond your goal.",
+        }
+        messages = [{"role": "system", "content": fill(prompt.text, brief)}, *_as_heard(dialogue.messages)]
+        for _ in range(_ASKS):
+            try:
+                completion = await self.ask(messages)
+            except CallFailed as failed:
+                raise blamed_on("caller", failed) from None
+            text, hang_ups = _HANG_UP.subn("", "" if completion.refused else completion.message.content or "")
+            # Hanging up before a word is said would leave nothing to judge.
+            if text.strip() or (hang_ups and turn > 0):
+                return Utterance(text.strip() or None, hangs_up=hang_ups > 0)
+        raise CallFailed(phrase("conversations.silent_caller"))
+
+
+def _as_heard(messages: Sequence[Message]) -> list[dict[str, Json]]:
+    """The spoken lines with the roles swapped, strictly alternating, as some chat templates demand."""
+    heard: list[dict[str, Json]] = [{"role": "user", "content": _OPENING}]
+    for message in messages:
+        if message.role == "user":
+            heard += [{"role": "assistant", "content": message.content}, {"role": "user", "content": ""}]
+        elif message.is_reply:
+            heard[-1]["content"] = f"{heard[-1]['content']}\n\n{message.content}".lstrip()
+    return [line | {"content": line["content"] or _SILENCE} for line in heard]

@@ -1,0 +1,65 @@
+"""What can be known to be wrong with a target before the first call is made."""
+
+from collections.abc import Sequence
+
+from thrice.events.definitions.cases import Case
+from thrice.events.definitions.placeholders import names_in
+from thrice.events.definitions.targets import Target
+from thrice.events.parsing import suggestion
+from thrice.events.refusals import InvalidRequest
+from thrice.events.runs.plans import ToolMode
+from thrice.services.endpoints.endpoints import Endpoints
+from thrice.services.settings import Settings
+
+
+def check_target(
+    settings: Settings,
+    tenant: str,
+    target: Target,
+    cases: Sequence[Case],
+    tools: ToolMode,
+    endpoints: Endpoints | None = None,
+) -> None:
+    """`cases` are those that will call the target. Pass the process's `endpoints` if it was given functions."""
+    if target.is_external or not cases:
+        return
+    endpoints = endpoints or Endpoints(settings)
+    if target.model:
+        endpoints.chat(tenant, target.model)
+    elif target.connection:
+        endpoints.agent(tenant, target.connection)
+    if any(case.caller and case.caller.goal for case in cases):
+        endpoints.chat(tenant, settings.model_for(tenant, "caller", 'A caller with a "goal"'))
+    for tool in target.tools if tools is ToolMode.SANDBOX else ():
+        if tool.connection is None or not settings.connection(tenant, tool.connection).test_url:
+            raise InvalidRequest(
+                f'The tool "{tool.name}" has no sandbox. Give it a "connection" that has a "test_url", '
+                "or run with simulated tools.",
+                field="tools",
+            )
+        endpoints.sandbox(tenant, tool.connection)
+    placeholders = names_in(target.prompt or "")
+    for step in target.flow.steps.values() if target.flow and target.model else ():
+        placeholders |= names_in(step.instructions)
+    for case in cases:
+        _check_case(case, target, placeholders)
+
+
+def _check_case(case: Case, target: Target, placeholders: set[str]) -> None:
+    # A workflow behind a connection may need no more than the row's columns.
+    if case.input is None and case.caller is None and not target.prompt and not (target.connection and case.vars):
+        raise InvalidRequest(
+            f'The case "{case.id}" has nothing to say to {target.ref}. Give it an "input" or a "caller".',
+            required="input",
+        )
+    if not placeholders:
+        return
+    known = {name for name, value in case.vars.items() if value is not None}
+    if case.caller or case.input_text is not None:
+        known.add("input")
+    if missing := placeholders - known:
+        name = min(missing)
+        cure = 'Give the case an "input".' if name == "input" else f'Add it to "vars". {suggestion(name, known)}'
+        raise InvalidRequest(
+            f'{target.ref} uses {{{{ {name} }}}}, and the case "{case.id}" has no value for it. {cure}', required=name
+        )

@@ -1,0 +1,55 @@
+"""Tool results looked up in an agent's past calls."""
+
+import asyncio
+
+from thrice.events.calls.calls import PastCall
+from thrice.events.definitions.transcripts import Message, calls_in
+from thrice.events.log.log import EventLog
+from thrice.events.parsing import parse_json
+from thrice.events.values import Json, fingerprint
+
+_READ_AT_ONCE = 16
+
+
+class PastResults:
+    """Read once for a run, and only if a tool call gets this far. The newest call wins."""
+
+    def __init__(self, log: EventLog, tenant: str, digests_body: str | None) -> None:
+        self._log = log
+        self._tenant = tenant
+        self._digests_body = digests_body
+        self._results: dict[str, Message] | None = None
+        self._loading = asyncio.Lock()
+
+    async def find(self, tool: str, arguments: dict[str, Json]) -> Message | None:
+        if self._digests_body is None:
+            return None
+        async with self._loading:
+            if self._results is None:
+                self._results = await self._load(parse_json(await self._log.body(self._tenant, self._digests_body)))
+        return self._results.get(_key(tool, arguments))
+
+    async def _load(self, digests: list[str]) -> dict[str, Message]:
+        results: dict[str, Message] = {}
+        for start in range(0, len(digests), _READ_AT_ONCE):
+            reads = (self._log.find_body(self._tenant, digest) for digest in digests[start : start + _READ_AT_ONCE])
+            for body in filter(None, await asyncio.gather(*reads)):
+                for call in calls_in(PastCall.model_validate(parse_json(body)).transcript.messages):
+                    if call.result is not None and (arguments := call.arguments) is not None:
+                        results.setdefault(_key(call.name, arguments), call.result)
+        return results
+
+
+def _key(tool: str, arguments: dict[str, Json]) -> str:
+    return fingerprint([tool, _with_whole_numbers(arguments)])
+
+
+def _with_whole_numbers(value: Json) -> Json:
+    match value:
+        case dict():
+            return {key: _with_whole_numbers(item) for key, item in value.items()}
+        case list():
+            return [_with_whole_numbers(item) for item in value]
+        case float() if value.is_integer():
+            return int(value)
+    return value

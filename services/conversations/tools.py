@@ -1,0 +1,100 @@
+"""Answers to the agent's tool calls: simulated, or from a sandbox. A tool's production URL is never used."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from thrice.events.definitions.cases import ToolAnswers
+from thrice.events.definitions.transcripts import MadeCall, Message, ToolCall, as_text
+from thrice.events.values import Json, Phrase, phrase
+from thrice.services.conversations.blame import blamed_on
+from thrice.services.conversations.past_calls import PastResults
+from thrice.services.endpoints.asking import CallFailed, Rejected
+from thrice.services.endpoints.connections import Line
+from thrice.services.scoring.arguments import matches_arguments
+
+_SHOWN_CHARACTERS = 1000
+
+
+class Unanswered(Exception):
+    """Nothing says what this tool call returns, so the conversation cannot go on."""
+
+    def __init__(self, reason: Phrase) -> None:
+        super().__init__(reason.code)
+        self.reason = reason
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    content: str
+    is_error: bool = False
+
+    @classmethod
+    def failure(cls, error: Json) -> "ToolResult":
+        return cls(as_text({"error": error}), is_error=True)
+
+    def answering(self, call: ToolCall, step: str | None) -> Message:
+        return Message(
+            role="tool",
+            content=self.content,
+            tool_call_id=call.id,
+            name=call.function.name,
+            is_error=self.is_error,
+            step=step,
+        )
+
+
+class Tools(Protocol):
+    async def run(self, name: str, arguments: dict[str, Json]) -> ToolResult: ...
+
+
+def arguments_of(call: ToolCall) -> dict[str, Json] | None:
+    return MadeCall(0, call.function.name, call.function.arguments).arguments
+
+
+async def answer(tools: Tools, call: ToolCall) -> ToolResult:
+    if (arguments := arguments_of(call)) is None:
+        return ToolResult.failure("The arguments are not a valid JSON object.")
+    return await tools.run(call.function.name, arguments)
+
+
+def no_answer(name: str, arguments: dict[str, Json] | None) -> Phrase:
+    shown = as_text(arguments or {})
+    when = f"when: {shown}, " if arguments and len(shown) <= _SHOWN_CHARACTERS else ""
+    key = name if name.isidentifier() else json.dumps(name[:200])
+    line = f"{key}: [{{{when}returns: ...}}]"
+    return phrase("conversations.no_tool_answer", call=f"{name[:200]}({shown[:_SHOWN_CHARACTERS]})", line=line)
+
+
+@dataclass(slots=True)
+class SimulatedTools:
+    written: Sequence[ToolAnswers]
+    """The case's answers, then the suite's."""
+    past: PastResults
+
+    async def run(self, name: str, arguments: dict[str, Json]) -> ToolResult:
+        for answers in self.written:
+            for each in answers.get(name, ()):
+                if each.when is None or matches_arguments(each.when, arguments):
+                    return ToolResult(as_text(each.returns)) if each.error is None else ToolResult.failure(each.error)
+        if result := await self.past.find(name, arguments):
+            return ToolResult(result.content or "", result.is_error)
+        raise Unanswered(no_answer(name, arguments))
+
+
+@dataclass(slots=True)
+class SandboxTools:
+    lines: Mapping[str, Line]
+    """By tool name."""
+
+    async def run(self, name: str, arguments: dict[str, Json]) -> ToolResult:
+        if name not in self.lines:
+            raise Unanswered(phrase("conversations.no_sandbox", tool=name[:200]))
+        try:
+            return ToolResult(as_text(await self.lines[name].post({"name": name, "arguments": arguments}, {})))
+        except Rejected as rejected:
+            # A 400 or a 409 is the tool saying no, which the agent has to deal with.
+            return ToolResult.failure(rejected.detail)
+        except CallFailed as failed:
+            raise blamed_on("sandbox", failed) from None

@@ -1,0 +1,61 @@
+"""Where an endpoint's requests go and with which headers, worked out once from the settings and the environment."""
+
+import re
+from base64 import b64encode
+from dataclasses import dataclass, field
+from typing import Self
+from urllib.request import getproxies, proxy_bypass
+
+from yarl import URL
+
+from thrice.events.refusals import InvalidRequest
+from thrice.services.settings import FILE_NAME, Endpoint, expand, variable
+
+_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    name: str
+    """Its table in the settings, as in `models.small`. Errors show this, and never the URL."""
+    timeout_s: float
+    url: URL = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    proxy: str | None = field(repr=False)
+    key: str = field(repr=False)
+
+    @classmethod
+    def of(cls, name: str, endpoint: Endpoint, template: str, path: str = "") -> Self:
+        """`path` is added unless the URL already ends with it. A query stays where it is."""
+        url = _parse_url(name, expand(template))
+        if path and not url.path.rstrip("/").endswith(path):
+            url = url.with_path(url.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
+        key = variable(endpoint.api_key_env) if endpoint.api_key_env else ""
+        headers = {"content-type": "application/json", "user-agent": "thrice"}
+        if key:
+            headers["authorization"] = f"Bearer {key}"
+        elif url.user or url.password:
+            headers["authorization"] = "Basic " + b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
+        headers |= {header.lower(): expand(value) for header, value in endpoint.headers.items()}
+        if any(_CONTROL.search(header + value) for header, value in headers.items()):
+            raise InvalidRequest(f"{FILE_NAME}, [{name}]: a header or the key holds a line break. Take it out.")
+        return cls(name, endpoint.timeout_s, url.with_user(None), headers, _proxy_for(url), key)
+
+
+def _parse_url(name: str, text: str) -> URL:
+    try:
+        if (url := URL(text)).scheme in ("http", "https") and url.host and url.port:
+            return url
+    except ValueError:
+        pass
+    raise InvalidRequest(f"{FILE_NAME}, [{name}]: the URL is not valid. Write it as http://host:port/path.")
+
+
+def _proxy_for(url: URL) -> str | None:
+    # aiohttp's `trust_env` does this look-up in a thread for every request.
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or _LOOPBACK.fullmatch(url.host or "") or proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

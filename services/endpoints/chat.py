@@ -1,0 +1,76 @@
+"""The metered client for OpenAI-compatible chat endpoints. Every call to a model goes through it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pydantic_core
+from pydantic import ValidationError
+
+from thrice.events.definitions.transcripts import Message, as_text
+from thrice.events.ledger.costs import Role
+from thrice.events.parsing import parse_json
+from thrice.events.refusals import Refusal
+from thrice.events.values import Json, phrase
+from thrice.services.endpoints.asking import CallFailed, Completion
+from thrice.services.endpoints.gate import Gate
+from thrice.services.endpoints.redaction import excerpt
+from thrice.services.endpoints.retries import Requester, Tries
+from thrice.services.endpoints.usage import read_usage
+from thrice.services.settings import Model, Settings
+
+if TYPE_CHECKING:
+    from thrice.services.endpoints.addresses import Address
+    from thrice.services.endpoints.http import Http
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    name: str
+    model: Model
+    address: "Address"
+    gate: Gate
+    http: "Http"
+    settings: Settings
+
+    async def ask(
+        self,
+        requester: Requester,
+        role: Role,
+        messages: list[dict[str, Json]],
+        *,
+        tools: list[dict[str, Json]] | None = None,
+        schema: Json = None,
+    ) -> Completion:
+        request = {"model": self.model.name or self.name, **self.model.params, "messages": messages}
+        if tools:
+            request["tools"] = tools
+        if schema is not None and self.model.json_schema:
+            request["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+        body = pydantic_core.to_json(request)
+        tries = Tries(self.gate, self.model.retries, requester, repeatable=True)
+        answer = await tries.send(lambda: self.http.post(self.address, body))
+        try:
+            document = parse_json(answer)
+        except Refusal:
+            document = answer.decode(errors="replace")
+        usage = document.get("usage") if isinstance(document, dict) else None
+        requester.meter.usage.append(read_usage(usage, role, self.name))
+        if completion := _completion(document, tries.latency_ms):
+            return completion
+        detail = excerpt(as_text(document), self.settings)
+        raise CallFailed(phrase("calls.not_a_completion", endpoint=self.address.name, detail=detail))
+
+
+def _completion(document: Json, latency_ms: float) -> Completion | None:
+    try:
+        choice = document["choices"][0]
+        message = Message.model_validate({**choice["message"], "role": "assistant"})
+    except (LookupError, TypeError, ValidationError):
+        return None
+    finish_reason = choice.get("finish_reason")
+    return Completion(
+        message,
+        cut_off=finish_reason == "length",
+        refused=finish_reason == "content_filter" or bool(choice["message"].get("refusal")),
+        latency_ms=latency_ms,
+    )

@@ -1,0 +1,93 @@
+"""Requests to the user's own systems: an agent over HTTP or in Python, and a tool's sandbox."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+import pydantic_core
+
+from thrice.events.limits import MAX_TRANSCRIPT_BYTES, MB
+from thrice.events.parsing import parse_json
+from thrice.events.refusals import InvalidRequest, Refusal
+from thrice.events.values import Json, phrase
+from thrice.services.endpoints.asking import CallFailed
+from thrice.services.endpoints.functions import Function, call_function
+from thrice.services.endpoints.gate import Gate
+from thrice.services.endpoints.mappings import FieldMap
+from thrice.services.endpoints.retries import Requester, Tries
+from thrice.services.settings import Settings
+
+if TYPE_CHECKING:
+    from thrice.services.endpoints.addresses import Address
+    from thrice.services.endpoints.http import Http
+
+Transport: TypeAlias = Callable[[bytes, Mapping[str, str]], Awaitable[Json]]
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """One side of a connection, ready to be called."""
+
+    name: str
+    transport: Transport
+    gate: Gate
+    retries: int
+    request: FieldMap | None = None
+    response: FieldMap | None = None
+
+
+class Line:
+    """A link in the hands of one attempt, whose retries last over all the conversations that it starts."""
+
+    def __init__(self, link: Link, requester: Requester) -> None:
+        self.link = link
+        self._tries = Tries(link.gate, link.retries, requester, repeatable=False)
+
+    @property
+    def latency_ms(self) -> float:
+        """Of the last answer."""
+        return self._tries.latency_ms
+
+    async def post(self, request: dict[str, Json], headers: Mapping[str, str]) -> Json:
+        """Raises `StartOver` or `CallFailed`."""
+        body = pydantic_core.to_json(self.link.request.apply(request) if self.link.request else request)
+        return await self._tries.send(lambda: self.link.transport(body, headers))
+
+
+def over_http(http: "Http", address: "Address") -> Transport:
+    async def post(body: bytes, headers: Mapping[str, str]) -> Json:
+        answer = await http.post(address, body, headers)
+        try:
+            return _json_or_text(answer) if answer else None
+        except Refusal as refusal:
+            raise CallFailed(phrase("calls.unreadable", endpoint=address.name, detail=refusal.message)) from None
+
+    return post
+
+
+def in_python(settings: Settings, name: str, function: Function, timeout_s: float) -> Transport:
+    # Both ways through JSON, so that the function shares no object with the suite or the transcript.
+    async def call(body: bytes, _: Mapping[str, str]) -> Json:
+        answer = await call_function(settings, name, function, pydantic_core.from_json(body), timeout_s)
+        try:
+            text = json.dumps(answer, default=pydantic_core.to_jsonable_python, ensure_ascii=False)
+            if len(text) > MAX_TRANSCRIPT_BYTES:
+                raise CallFailed(phrase("calls.too_large", endpoint=name, megabytes=MAX_TRANSCRIPT_BYTES // MB))
+            return _json_or_text(text.encode(errors="surrogatepass"))
+        except (Refusal, ValueError, TypeError, RecursionError) as error:
+            raise CallFailed(phrase("calls.unreadable", endpoint=name, detail=str(error))) from None
+
+    return call
+
+
+def _json_or_text(body: bytes) -> Json:
+    try:
+        return parse_json(body)
+    except InvalidRequest:
+        pass
+    try:
+        # Python writes NaN for a score that it could not work out. That costs the score, not the whole answer.
+        return parse_json(json.dumps(json.loads(body, parse_constant=lambda _: None)))
+    except ValueError:
+        return body.decode(errors="replace")

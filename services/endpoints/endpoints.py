@@ -1,0 +1,93 @@
+"""The models and connections of the settings, each set up on first use and shared by all runs of the process."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+from thrice.events.ledger.costs import Role
+from thrice.events.parsing import suggestion
+from thrice.events.refusals import InvalidRequest
+from thrice.services.endpoints.asking import Ask, Meter
+from thrice.services.endpoints.chat import Chat
+from thrice.services.endpoints.connections import Link, in_python, over_http
+from thrice.services.endpoints.functions import Function, load_function
+from thrice.services.endpoints.gate import Gate
+from thrice.services.endpoints.mappings import FieldMap
+from thrice.services.endpoints.retries import Requester
+from thrice.services.settings import FILE_NAME, Endpoint, Settings
+
+if TYPE_CHECKING:
+    from thrice.services.endpoints.addresses import Address
+    from thrice.services.endpoints.http import Http
+
+ANSWER_FIELDS = ("reply", "tool_calls", "steps", "ended", "session", "metrics", "outputs", "usage", "execution_url")
+
+
+class Endpoints:
+    """Asking for an endpoint sends nothing, and raises `InvalidRequest` when the settings do not let it be called."""
+
+    def __init__(self, settings: Settings, functions: Mapping[str, Function] | None = None) -> None:
+        """`functions` stand in, by connection name, for what `python` would import."""
+        self._settings = settings
+        self._functions = functions or {}
+        self._http: Http | None = None
+        self._chats: dict[str, Chat] = {}
+        self._agents: dict[str, Link] = {}
+        self._sandboxes: dict[str, Link] = {}
+
+    async def aclose(self) -> None:
+        if self._http:
+            await self._http.aclose()
+
+    def asker(self, tenant: str, model_name: str, role: Role, meter: Meter) -> Ask:
+        return partial(self.chat(tenant, model_name).ask, Requester(tenant, meter), role)
+
+    def chat(self, tenant: str, name: str) -> Chat:
+        model = self._settings.model(tenant, name)
+        if name not in self._chats:
+            http, address = self._reach(f"models.{name}", model, model.url, "/chat/completions")
+            self._chats[name] = Chat(name, model, address, Gate(model.concurrency), http, self._settings)
+        return self._chats[name]
+
+    def agent(self, tenant: str, name: str) -> Link:
+        connection = self._settings.connection(tenant, name)
+        if name in self._agents:
+            return self._agents[name]
+        table = f"connections.{name}"
+        if connection.python:
+            function = self._functions.get(name) or load_function(self._settings, table, connection.python)
+            transport = in_python(self._settings, table, function, connection.timeout_s)
+        elif connection.url:
+            transport = over_http(*self._reach(table, connection, connection.url))
+        else:
+            raise InvalidRequest(f'{FILE_NAME}, [{table}]: an agent needs "url" or "python".')
+        for field in connection.response.keys() - ANSWER_FIELDS:
+            cure = suggestion(field, ANSWER_FIELDS)
+            raise InvalidRequest(f'{FILE_NAME}, {table}.response: unknown field "{field}". {cure}')
+        link = self._agents[name] = Link(
+            table,
+            transport,
+            Gate(connection.concurrency),
+            connection.retries,
+            request=FieldMap(f"{table}.request", connection.request) if connection.request else None,
+            response=FieldMap(f"{table}.response", connection.response) if connection.response else None,
+        )
+        return link
+
+    def sandbox(self, tenant: str, name: str) -> Link:
+        connection = self._settings.connection(tenant, name)
+        if name not in self._sandboxes:
+            table = f"connections.{name}"
+            if not connection.test_url:
+                raise InvalidRequest(f'{FILE_NAME}, [{table}]: add a "test_url", or run with simulated tools.')
+            transport = over_http(*self._reach(table, connection, connection.test_url))
+            self._sandboxes[name] = Link(table, transport, Gate(connection.concurrency), connection.retries)
+        return self._sandboxes[name]
+
+    def _reach(self, table: str, endpoint: Endpoint, url: str, path: str = "") -> "tuple[Http, Address]":
+        # A run on a Python agent or on stored outputs never pays for importing aiohttp.
+        from thrice.services.endpoints.addresses import Address
+        from thrice.services.endpoints.http import Http
+
+        self._http = self._http or Http(self._settings)
+        return self._http, Address.of(table, endpoint, url, path)

@@ -1,0 +1,108 @@
+"""Python connections: loading the user's function, and calling it without holding up the event loop."""
+
+import asyncio
+import contextvars
+import importlib
+import inspect
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import TypeAlias
+
+from thrice.events.refusals import InvalidRequest
+from thrice.events.values import Json, fingerprint, phrase
+from thrice.services.endpoints.asking import CallFailed
+from thrice.services.endpoints.redaction import excerpt
+from thrice.services.endpoints.retries import Fault, Setback
+from thrice.services.settings import FILE_NAME, Settings
+
+Function: TypeAlias = Callable[[Json], Json]
+
+
+def load_function(settings: Settings, name: str, reference: str) -> Function:
+    """`reference` is `file.py:function` or `module:function`, from the folder of the settings."""
+    source, _, attribute = reference.rpartition(":")
+    place = f"{FILE_NAME}, [{name}]"
+    path = (settings.folder / source).resolve() if source.endswith(".py") else None
+    if path and not path.is_file():
+        raise InvalidRequest(f"{place}: there is no file {source} in {settings.folder}.")
+    if (folder := str(path.parent if path else settings.folder)) not in sys.path:
+        sys.path.insert(0, folder)
+    try:
+        module = _import_file(path) if path else importlib.import_module(source)
+    except (Exception, SystemExit) as error:
+        raise InvalidRequest(f"{place}: {source} cannot be loaded: {_describe(error, settings)}") from None
+    function: Json = reduce(lambda owner, part: getattr(owner, part, None), attribute.split("."), module)
+    if not callable(function):
+        raise InvalidRequest(f'{place}: {source} has no function "{attribute}".')
+    loaded: Function = function
+    return loaded
+
+
+def _import_file(path: Path) -> ModuleType:
+    # Named for its place and content: two agent.py files stay apart, and an edited one is read again.
+    source = path.read_bytes()
+    name = f"{path.stem}_{fingerprint([str(path), source.hex()])}"
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+async def call_function(settings: Settings, name: str, function: Function, request: Json, timeout_s: float) -> Json:
+    try:
+        async with asyncio.timeout(timeout_s):
+            answer, error = await _outcome(function, request)
+    except TimeoutError:
+        raise Setback(Fault.TIMED_OUT, phrase("calls.timed_out", endpoint=name, seconds=timeout_s)) from None
+    if error is not None:
+        raise CallFailed(phrase("calls.raised", endpoint=name, detail=_describe(error, settings)))
+    return answer
+
+
+async def _outcome(function: Function, request: Json) -> tuple[Json, BaseException | None]:
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(request), None
+        answer, error = await _in_thread(function, request)
+        return (await answer if inspect.isawaitable(answer) else answer), error
+    except (Exception, SystemExit) as raised:
+        return None, raised
+    except asyncio.CancelledError as cancelled:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        return None, cancelled
+
+
+def _in_thread(function: Function, request: Json) -> asyncio.Future[tuple[Json, BaseException | None]]:
+    """A daemon thread for each call: a pool would cap the concurrency, and wait at exit for a function that hangs."""
+    outcome: Future[tuple[Json, BaseException | None]] = Future()
+
+    def call() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result((function(request), None))
+            except BaseException as error:
+                outcome.set_result((None, error))
+
+    threading.Thread(target=contextvars.copy_context().run, args=(call,), daemon=True).start()
+    return asyncio.wrap_future(outcome)
+
+
+def _describe(error: BaseException, settings: Settings) -> str:
+    """The exception, and the last line that it passed in the user's own code."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+    own = [frame for frame in frames if "site-packages" not in frame.filename and sys.base_prefix not in frame.filename]
+    text = excerpt(f"{type(error).__name__}: {error}".removesuffix(": "), settings)
+    last = (own or frames)[-1:]
+    return text + "".join(f" ({Path(frame.filename).name}:{frame.lineno})" for frame in last)

@@ -1,0 +1,54 @@
+"""How many requests one endpoint gets at once, and whose turn is next."""
+
+import asyncio
+from collections import deque
+from collections.abc import Hashable
+
+
+class Gate:
+    """Lanes take turns, so that a large run cannot starve a small one."""
+
+    def __init__(self, concurrency: int) -> None:
+        self.active = 0
+        self.answers = 0
+        self._most = concurrency
+        self._limit: float = concurrency
+        self._answers_when_throttled = 0
+        self._waiting: dict[Hashable, deque[asyncio.Future[None]]] = {}
+
+    async def enter(self, lane: Hashable) -> None:
+        if self.active + 1 <= self._limit and not self._waiting:
+            self.active += 1
+            return
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(lane, deque()).append(turn)
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self.leave()
+            raise
+
+    def leave(self) -> None:
+        self.active -= 1
+        while self._waiting and self.active + 1 <= self._limit:
+            lane = next(iter(self._waiting))
+            queue = self._waiting.pop(lane)
+            turn = queue.popleft()
+            if queue:
+                self._waiting[lane] = queue
+            if not turn.cancelled():
+                self.active += 1
+                turn.set_result(None)
+
+    def throttled(self) -> None:
+        """The other requests in flight are what the endpoint is known to bear."""
+        self._limit = max(1, min(self._limit, self.active - 1))
+        self._answers_when_throttled = self.answers
+
+    def answered(self) -> None:
+        """Probes gently just after a 429, and faster the longer all goes well."""
+        self.answers += 1
+        if self._limit < self._most:
+            calm = self.answers - self._answers_when_throttled
+            self._limit = min(self._most, self._limit + min(1, calm / self._limit**2))

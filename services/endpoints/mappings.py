@@ -1,0 +1,34 @@
+"""A connection's `request` and `response` tables, which fit an API of another shape with JMESPath."""
+
+from collections.abc import Mapping
+
+from thrice.events.refusals import InvalidRequest
+from thrice.events.values import Json, phrase
+from thrice.services.endpoints.asking import CallFailed
+from thrice.services.settings import FILE_NAME
+
+
+class FieldMap:
+    def __init__(self, place: str, expressions: Mapping[str, str]) -> None:
+        import jmespath
+
+        self._place = place
+        self._fields = {}
+        for name, expression in expressions.items():
+            try:
+                self._fields[name] = jmespath.compile(expression)
+            except ValueError:
+                raise InvalidRequest(
+                    f'{FILE_NAME}, {place}.{name}: "{expression}" is not a JMESPath expression. '
+                    "Write a path such as data.answer, or a constant in single quotes."
+                ) from None
+
+    def apply(self, document: Json) -> dict[str, Json]:
+        mapped = {}
+        for name, expression in self._fields.items():
+            try:
+                mapped[name] = expression.search(document)
+            except (ValueError, TypeError):
+                place = f"{self._place}.{name}"
+                raise CallFailed(phrase("calls.mapping_failed", place=place, path=expression.expression)) from None
+        return mapped
