@@ -39,7 +39,9 @@ class EarlierConversations:
         if earlier.error and (not earlier.messages or _broke_off(earlier.error)):
             raise CallFailed(earlier.error)
         if earlier.conversation_id and earlier.ended_by is None:
-            waiting = (call for call in calls_in(earlier.messages) if call.message >= dialogue.given and not call.result)
+            waiting = (
+                call for call in calls_in(earlier.messages) if call.message >= dialogue.given and not call.result
+            )
             dialogue.unanswered = next((no_answer(call.name, call.arguments) for call in waiting), None)
 
     async def _computed_metrics(self) -> set[str]:

@@ -60,7 +60,9 @@ class LiveConversations:
         try:
             tools = self._tools(requester, case, target)
             speaker = self._speaker(requester, case, attempt)
-            line = Line(self._endpoints.agent(self._tenant, target.connection), requester) if target.connection else None
+            line = (
+                Line(self._endpoints.agent(self._tenant, target.connection), requester) if target.connection else None
+            )
             ask = self._asker(requester, target.model, Role.AGENT) if target.model else None
         except InvalidRequest as refusal:
             # The run was checked when it started, but this process may have other settings or variables.

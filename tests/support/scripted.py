@@ -60,7 +60,11 @@ class Request:
 
 def completion(content=None, *, finish_reason="stop", usage=USAGE, **fields):
     """A whole chat completion. `fields` go into its message; `usage=None` leaves the usage out."""
-    choice = {"index": 0, "message": {"role": "assistant", "content": content, **fields}, "finish_reason": finish_reason}
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": content, **fields},
+        "finish_reason": finish_reason,
+    }
     return {"object": "chat.completion", "choices": [choice]} | ({"usage": usage} if usage else {})
 
 
