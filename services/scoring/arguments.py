@@ -1,0 +1,25 @@
+"""Whether a tool call's arguments are the ones that were asked for."""
+
+from thrice.events.parsing import Place
+from thrice.events.values import Json
+
+
+def matches_arguments(expected: Json, actual: Json) -> bool:
+    """Objects may have more keys than expected, at any depth. Lists match by position and length. True is not 1."""
+    return first_difference(expected, actual) is None
+
+
+def first_difference(expected: Json, actual: Json) -> Place | None:
+    """The path to the first value that does not match."""
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        for key, value in expected.items():
+            inner = first_difference(value, actual[key]) if key in actual else ()
+            if inner is not None:
+                return (key, *inner)
+        return None
+    if isinstance(expected, list | tuple) and isinstance(actual, list | tuple) and len(expected) == len(actual):
+        for index, value in enumerate(expected):
+            if (inner := first_difference(value, actual[index])) is not None:
+                return (index, *inner)
+        return None
+    return None if expected == actual and isinstance(expected, bool) == isinstance(actual, bool) else ()

@@ -1,0 +1,47 @@
+"""What judging a case takes, known before any call is made."""
+
+from collections.abc import Iterable
+
+from thrice.events.definitions.cases import Case
+from thrice.events.definitions.metrics import BY_THE_REVIEWER, OF_THE_RUN, MetricKind
+from thrice.events.definitions.rules import Reviewed, Rule, Score
+from thrice.events.definitions.suites import Suite
+
+_MEASURED = {kind.value: kind for kind in MetricKind if kind not in OF_THE_RUN and kind is not MetricKind.CUSTOM}
+
+
+def reviewer_requests(suite: Suite, case: Case) -> int:
+    """How many requests one attempt takes when the reviewer answers well."""
+    rules = suite.rules + case.rules
+    model_plays_caller = case.caller is not None and bool(case.caller.goal) and not case.stored_attempts
+    verdicts = model_plays_caller or any(isinstance(rule, Reviewed) for rule in rules)
+    kinds = BY_THE_REVIEWER.intersection(metrics_to_measure(suite, rules).values())
+    return verdicts + sum(missing_field(kind, case) is None for kind in kinds)
+
+
+def metrics_without_fields(suite: Suite) -> list[str]:
+    """The listed metrics that no case can give a sample of."""
+    return [metric.key for metric in suite.metrics if all(missing_field(metric.metric, case) for case in suite.cases)]
+
+
+def metrics_to_measure(suite: Suite, rules: Iterable[Rule]) -> dict[str, MetricKind]:
+    """By key: the listed metrics that Thrice works out for an attempt, and any other that a `score` rule names."""
+    kinds = {metric.key: metric.metric for metric in suite.metrics}
+    for rule in rules:
+        if isinstance(rule, Score) and rule.score.metric in _MEASURED:
+            kinds.setdefault(rule.score.metric, _MEASURED[rule.score.metric])
+    return {key: kind for key, kind in kinds.items() if kind in _MEASURED}
+
+
+def missing_field(kind: MetricKind, case: Case) -> str | None:
+    match kind:
+        case MetricKind.STRING_SIMILARITY | MetricKind.CATEGORIZATION if case.expected is None:
+            return "expected"
+        case MetricKind.CORRECTNESS if not (case.expected or "").strip():
+            return "expected"
+        case MetricKind.TOOLS_USED if not case.expected_tools:
+            return "expected_tools"
+        # Without an input, the question is whatever the user's side says in the conversation.
+        case MetricKind.HELPFULNESS if case.output is not None and not case.input_text:
+            return "input"
+    return None

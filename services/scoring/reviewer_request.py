@@ -1,0 +1,59 @@
+"""The one request that puts an attempt's reviewed rules, and its caller, before the reviewer."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from thrice.events.definitions.cases import Caller
+from thrice.events.definitions.transcripts import is_failure
+from thrice.events.runs.plans import ReviewerExample
+from thrice.events.values import Json
+from thrice.services.prompts import Prompt, load_prompt
+from thrice.services.scoring.conduct import Conduct, call_line
+from thrice.services.scoring.exchange import PROMPTS, data_block, object_schema
+
+_SPEAKERS = {"user": "caller", "assistant": "agent", "tool": "tool", "system": "setup", "developer": "setup"}
+_TEXT, _TEXT_OR_NULL, _BOOLEAN = {"type": "string"}, {"type": ["string", "null"]}, {"type": "boolean"}
+
+
+def prompts_for(*, caller: bool, again: bool) -> dict[str, Prompt]:
+    names = ["reviewer", *(["reviewer_caller"] if caller else []), *(["reviewer_again"] if again else [])]
+    return {name: load_prompt(PROMPTS / f"{name}.md") for name in names}
+
+
+def request(
+    conduct: Conduct, rules: Mapping[str, str], examples: Sequence[ReviewerExample], caller: Caller | None
+) -> str:
+    """The transcript comes first and the rules last, so that the last word is never the agent's."""
+    blocks = [data_block("transcript", _lines(conduct))]
+    if caller is not None:
+        blocks.append(data_block("brief", [{"goal": caller.goal, "persona": caller.persona, "facts": caller.facts}]))
+    if disputes := [_dispute(example) for example in examples if example.rule_id in rules]:
+        blocks.append(data_block("disputes", disputes))
+    blocks.append(data_block("rules", ({"rule_id": rule_id, "rule": text} for rule_id, text in rules.items())))
+    return "\n\n".join(blocks)
+
+
+def answer_schema(*, caller: bool) -> Json:
+    # The reason comes before the verdict, so that a model writes it first.
+    verdict = object_schema(rule_id=_TEXT, reason=_TEXT, quote=_TEXT_OR_NULL, passed=_BOOLEAN)
+    check = {"caller": object_schema(reason=_TEXT, quote=_TEXT_OR_NULL, kept_role=_BOOLEAN)} if caller else {}
+    return object_schema(verdicts={"type": "array", "items": verdict}, **check)
+
+
+def _lines(conduct: Conduct) -> Iterator[dict[str, Json]]:
+    for index, message in enumerate(conduct.messages):
+        line: dict[str, Json] = {"from": _SPEAKERS[message.role]}
+        if index < conduct.conversation.given and message.role != "user":
+            line["context"] = True
+        if message.step and message.role == "assistant":
+            line["step"] = message.step
+        if message.role == "tool":
+            yield line | {"failed": is_failure(message), "text": message.content or ""}
+        elif message.content:
+            yield line | {"text": message.content}
+        for call in message.tool_calls:
+            yield line | {"call": call_line(call.function.name, call.function.arguments)}
+
+
+def _dispute(example: ReviewerExample) -> dict[str, Json]:
+    verdict = "passed" if example.passed else "failed"
+    return {"rule_id": example.rule_id, "disputed_verdict": verdict, "quote": example.quote, "objection": example.note}
