@@ -1,7 +1,6 @@
 """Rules on what the agent said."""
 
 from collections.abc import Callable
-from os.path import commonprefix
 
 from thrice.events.definitions.patterns import compiled, schema_validator
 from thrice.events.definitions.rules import Needle
@@ -60,7 +59,9 @@ def equals(text: str, conduct: Conduct) -> Finding:
         return PASSED
     if not conduct.replies:
         return failed(phrase("rules.no_reply"), conduct.omission())
-    differs_at = len(reply) - len(reply.lstrip()) + len(commonprefix([reply.strip(), expected]))
+    from rapidfuzz.distance import Prefix
+
+    differs_at = len(reply) - len(reply.lstrip()) + Prefix.similarity(reply.strip(), expected)
     evidence = conduct.quote(conduct.replies[-1][0], (max(0, differs_at - 1), differs_at))
     return failed(phrase("rules.not_equal", text=shortened(expected)), evidence)
 
