@@ -1,0 +1,114 @@
+"""The `thrice` command. Only the module of the command that was asked for is loaded."""
+
+import gc
+import logging
+import os
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+from thrice.events.refusals import Refusal
+from thrice.services.cli.terminal import Terminal
+
+REFUSED = 2
+
+_COMMANDS = {
+    "Run": {
+        "init": "init:init",
+        "estimate": "money:estimate",
+        "run": "run:run",
+        "stop": "run:stop",
+        "resume": "run:resume",
+    },
+    "Read": {
+        "runs": "results:runs",
+        "show": "results:show",
+        "export": "exports:export",
+        "coverage": "release:coverage",
+        "trend": "release:trend",
+        "status": "release:status",
+    },
+    "Decide": {
+        "waive": "reviews:waive",
+        "revoke": "reviews:revoke",
+        "flag": "reviews:flag",
+        "go-live": "release:go_live",
+        "calibration": "reviews:calibration",
+        "audit": "audit:audit",
+    },
+    "Improve": {
+        "fix": "assistants:fix",
+        "explain": "assistants:explain",
+        "generate": "assistants:generate",
+        "accept": "assistants:accept",
+        "next-reply": "assistants:next_reply",
+    },
+    "Keep": {
+        "push": "suites:push",
+        "pull": "suites:pull",
+        "schema": "suites:schema",
+        "calls": "calls:calls",
+    },
+    "Operate": {
+        "serve": "serve:serve",
+        "token": "serve:token",
+        "rebuild": "rebuild:rebuild",
+        "balance": "money:balance",
+        "credit": "money:credit",
+    },
+}
+"""By heading and name: a function, or a `typer.Typer` for a group, in a module of this package."""
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"thrice {version('thrice')}")
+        raise typer.Exit
+
+
+def _thrice(
+    _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    """Test an AI agent several times over, and see the exact line behind each failure.
+
+    Commands use the embedded store beside thrice.toml, or a service when THRICE_SERVER and THRICE_TOKEN are set.
+    """
+
+
+def build(asked: str | None) -> typer.Typer:
+    known = any(asked in commands for commands in _COMMANDS.values())
+    cli = typer.Typer(name="thrice", callback=_thrice, no_args_is_help=True, pretty_exceptions_enable=False)
+    for heading, commands in _COMMANDS.items():
+        for name, place in commands.items():
+            if known and name != asked:
+                continue
+            command = pkgutil.resolve_name(f"{__package__}.{place}")
+            if isinstance(command, typer.Typer):
+                cli.add_typer(command, name=name, rich_help_panel=heading)
+            else:
+                cli.command(name, rich_help_panel=heading)(command)
+    return cli
+
+
+def main() -> None:
+    # Faults of the stores reach the user as refusals. `serve` sets up logging of its own.
+    logging.getLogger("thrice").addHandler(logging.NullHandler())
+    # Suites and results are many small objects that live to the end, which frequent collections only walk again.
+    gc.set_threshold(50_000, 20, 20)
+    arguments = sys.argv[1:]
+    try:
+        build(arguments[0] if arguments else None)(prog_name="thrice")
+    except Refusal as refusal:
+        Terminal(as_json="--json" in arguments).refuse(refusal)
+        sys.exit(REFUSED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if error.filename is None:
+            raise
+        Terminal(as_json=False).problem(f"{error.filename}: {error.strerror}.")
+        sys.exit(REFUSED)

@@ -1,0 +1,194 @@
+"""The report of a run in the terminal: squares, the quoted line under each failure, and the headline."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from thrice.events.results.cases import Outcome, Verdict
+from thrice.events.runs.events import Evidence, Readiness
+from thrice.services.cli.terminal import Part, Styled, Terminal, shorten
+from thrice.services.views.cases import AttemptDetail, AttemptView, CaseResult
+from thrice.services.views.runs import Cost, MetricResult, Run, RunSummary
+
+# Shapes differ as well as colours, so that a log or a colour-blind reader loses nothing.
+SQUARES = {
+    Outcome.PASSED: Styled("■", "green"),
+    Outcome.FAILED: Styled("✗", "bold red"),
+    Outcome.CALLER_OFF_SCRIPT: Styled("◆", "magenta"),
+    Outcome.COULD_NOT_RUN: Styled("□", "dim"),
+}
+READINESS_STYLES = {
+    Readiness.NOT_READY: "red",
+    Readiness.INCONCLUSIVE: "yellow",
+    Readiness.READY_WITH_RESERVATIONS: "yellow",
+    Readiness.READY: "green",
+}
+_TICKS = {True: Styled("✓ ", "green"), False: Styled("✗ ", "red"), None: Styled("? ", "yellow")}
+_TROUBLED_SHOWN = 20
+_PASSED_SHOWN = 10
+_PROBLEMS_SHOWN = 3
+_SQUARES_SHOWN = 20
+_QUOTE_LENGTH = 400
+_SPEAKERS = {"assistant": "agent", "user": "caller"}
+
+
+def show_run(terminal: Terminal, run: Run, *, every_case: bool = False) -> None:
+    troubled = [case for case in run.case_results if case.verdict is not Verdict.PASSED_EVERY_TIME or case.waivers]
+    passed = [case for case in run.case_results if case.verdict is Verdict.PASSED_EVERY_TIME and not case.waivers]
+    if not every_case:
+        troubled = [case for case in troubled if case.attempts][:_TROUBLED_SHOWN]
+        passed = passed if run.counts.passed_every_time <= _PASSED_SHOWN else []
+    terminal.line()
+    for case in troubled:
+        _case_line(terminal, case)
+        _problems(terminal, case)
+        terminal.line()
+    for case in passed:
+        _case_line(terminal, case)
+    if hidden := run.counts.cases - len(troubled) - len(passed):
+        terminal.line(Styled(f"{hidden:,} not shown. `thrice show {run.run_id} --all` lists every test.", "dim"))
+    if passed or hidden:
+        terminal.line()
+    _conclusion(terminal, run)
+
+
+def heading(run: RunSummary) -> list[Part]:
+    target = f" on {run.target}" if run.target else ""
+    return [Styled(run.suite_name, "bold"), target, Styled(f"  {run.run_id}", "dim")]
+
+
+def squares(case: CaseResult) -> list[Part]:
+    made = {attempt.attempt: SQUARES[attempt.outcome] for attempt in case.attempts}
+    shown: list[Part] = [made.get(number, Styled("·", "dim")) for number in range(1, case.planned_attempts + 1)]
+    return [part for square in shown for part in (square, " " if len(shown) <= _SQUARES_SHOWN else "")]
+
+
+def _case_line(terminal: Terminal, case: CaseResult) -> None:
+    labels = [] if case.verdict is Verdict.PASSED_EVERY_TIME else [case.verdict.replace("_", " ")]
+    labels += ["critical"] * (case.critical and bool(labels)) + ["waived"] * bool(case.waivers)
+    labels += [case.change] if case.change in ("fixed", "broke") else []
+    labels += [case.case_id] * (case.name != case.case_id and bool(labels))
+    name = Styled(case.name, "bold" if labels else "")
+    terminal.line(*squares(case), " ", name, Styled(f"  {' · '.join(labels)}" if labels else "", "dim"))
+
+
+def _problems(terminal: Terminal, case: CaseResult) -> None:
+    """Each distinct problem once, with the attempts that had it."""
+    found: dict[str, tuple[list[int], _Problem]] = {}
+    for attempt in case.attempts:
+        for problem in _problems_of(attempt):
+            found.setdefault(problem.title, ([], problem))[0].append(attempt.attempt)
+    for attempts, problem in list(found.values())[:_PROBLEMS_SHOWN]:
+        which = f"attempt{'s' * (len(attempts) > 1)} {shorten(', '.join(map(str, attempts)), 40)}"
+        terminal.line("    ", problem.mark, shorten(problem.title, 300), Styled(f"  {which}", "dim"))
+        _explanation(terminal, problem.reason, problem.evidence)
+    if len(found) > _PROBLEMS_SHOWN:
+        terminal.line(Styled(f"    and {len(found) - _PROBLEMS_SHOWN} more", "dim"))
+    for waiver in case.waivers:
+        terminal.paragraph(f"{waiver.rule_id} waived by {waiver.by}: {waiver.reason}", indent="    ", style="dim")
+
+
+class _Problem(NamedTuple):
+    mark: Styled
+    title: str
+    reason: str | None
+    evidence: Evidence | None = None
+
+
+def _problems_of(attempt: AttemptView) -> Iterator[_Problem]:
+    if attempt.outcome is Outcome.COULD_NOT_RUN:
+        yield _Problem(Styled("□ ", "dim"), "Could not run", attempt.error)
+    elif attempt.outcome is Outcome.CALLER_OFF_SCRIPT and attempt.caller:
+        yield _Problem(
+            Styled("◆ ", "magenta"), "The test caller left its role", attempt.caller.reason, attempt.caller.evidence
+        )
+    elif attempt.outcome is Outcome.FAILED:
+        for rule in attempt.rules:
+            if rule.passed is False and rule.required and not rule.waived:
+                yield _Problem(_TICKS[False], rule.says, rule.reason, rule.evidence)
+
+
+def _explanation(terminal: Terminal, reason: str | None, evidence: Evidence | None) -> None:
+    if reason:
+        terminal.paragraph(shorten(reason, 2 * _QUOTE_LENGTH), indent="      ")
+    if evidence:
+        terminal.paragraph(shorten(" ".join(evidence.quote.split()), _QUOTE_LENGTH), indent="      │ ", style="cyan")
+        speaker = _SPEAKERS.get(evidence.role, evidence.role)
+        place = [f"the {speaker}'s last line" if evidence.omission else speaker, f"message {evidence.message}"]
+        place += [f"step {evidence.step}"] if evidence.step else []
+        terminal.line(Styled(f"      └ {', '.join(place)}", "dim"))
+
+
+def _conclusion(terminal: Terminal, run: RunSummary) -> None:
+    terminal.line(Styled(run.headline, f"bold {READINESS_STYLES[run.readiness]}"))
+    terminal.paragraph(" ".join(filter(None, (run.stop_reason, run.summary))))
+    if run.error:
+        terminal.paragraph(f"Error: {run.error}", style="red")
+    if run.comparison:
+        terminal.paragraph(run.comparison.sentence)
+    terminal.line()
+    figures: list[list[Part]] = [[result.metric, *_metric(result)] for result in run.results]
+    if len(run.pass_k) > 1:
+        chances = " ".join(f"{chance:.3f}" for chance in run.pass_k[:10])
+        figures.append([f"pass^1..{len(run.pass_k[:10])}", chances, Styled("chance that k attempts all pass", "dim")])
+    if run.cost.lines:
+        figures.append(["Estimated · Billed", *_cost(run.cost)])
+    terminal.table(figures, indent="  ")
+    terminal.line()
+    clean = run.readiness in (Readiness.READY, Readiness.READY_WITH_RESERVATIONS)
+    asides = (run.reviewer and run.reviewer.sentence, clean and run.assurance, run.next_action)
+    terminal.paragraph(" ".join(aside for aside in asides if isinstance(aside, str)), style="dim")
+
+
+def _metric(result: MetricResult) -> list[Part]:
+    bounds = [f"{sign} {bound:g}" for sign, bound in (("≥", result.gte), ("≤", result.lte)) if bound is not None]
+    value = "no sample" if result.value is None else f"{result.value:,.3f}"
+    needs = f"{'✓' if result.passed else '✗'} needs {' and '.join(bounds)}" if bounds else ""
+    return [Styled(value, "" if result.passed else "red"), Styled(needs, "dim")]
+
+
+def _cost(cost: Cost) -> list[Part]:
+    if all(line.amount is None for line in cost.lines):
+        return ["unknown", Styled(f"no price for {', '.join(cost.unpriced)}", "dim")]
+    notes = [f"{dollars(cost.total)} with your own keys"] if cost.total != cost.billed else []
+    notes += [f"without {', '.join(cost.unpriced)}, which is unpriced"] if cost.unpriced else []
+    return [f"{dollars(cost.estimated)} · {dollars(cost.billed)}", Styled("; ".join(notes), "dim")]
+
+
+def dollars(amount: Decimal | None) -> str:
+    """To the cent, or to three digits where cents would hide it."""
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.{2 - amount.adjusted()}f}"
+
+
+def show_case(terminal: Terminal, case: CaseResult, attempts: Sequence[AttemptDetail]) -> None:
+    _case_line(terminal, case)
+    for attempt in attempts:
+        terminal.line()
+        outcome = attempt.outcome.replace("_", " ")
+        terminal.line(SQUARES[attempt.outcome], Styled(f" Attempt {attempt.attempt}", "bold"), f"  {outcome}")
+        _transcript(terminal, attempt)
+        if attempt.error:
+            terminal.paragraph(attempt.error, indent="    ", style="yellow")
+        for rule in attempt.rules:
+            aside = "  waived" if rule.waived else "" if rule.required else "  not required"
+            terminal.line("    ", _TICKS[rule.passed], rule.says, Styled(f"  {rule.rule_id}{aside}", "dim"))
+            if not rule.passed:
+                _explanation(terminal, rule.reason, rule.evidence)
+        for name, value in attempt.metrics.items():
+            terminal.paragraph(f"{name}: {value:g} {attempt.metric_reasons.get(name, '')}", indent="    ", style="dim")
+
+
+def _transcript(terminal: Terminal, attempt: AttemptDetail) -> None:
+    faulty = {rule.evidence.message for rule in attempt.rules if rule.passed is False and rule.evidence}
+    for index, message in enumerate(attempt.messages):
+        said = [message.content] if message.content else []
+        said += [f"→ {call.function.name}({call.function.arguments})" for call in message.tool_calls]
+        spoken = message.role in _SPEAKERS
+        label = f"{index:>4} {_SPEAKERS.get(message.role, message.role):<7}"
+        text = "\n".join(said) if spoken else shorten(" ".join(" ".join(said).split()), _QUOTE_LENGTH)
+        terminal.paragraph(
+            text, label=label, indent=" " * len(label), style="red" if index in faulty else "" if spoken else "dim"
+        )
+    terminal.line()

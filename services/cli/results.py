@@ -1,0 +1,78 @@
+"""`thrice runs` and `thrice show`."""
+
+from typing import Annotated
+
+import typer
+
+from thrice.events.parsing import parse
+from thrice.events.runs.events import Status
+from thrice.services.cli.report import READINESS_STYLES, heading, show_case, show_run
+from thrice.services.cli.session import RunArgument, Session, command
+from thrice.services.cli.terminal import Styled, shorten
+from thrice.services.operations.client import every_item
+from thrice.services.operations.results import GET_ATTEMPT, GET_CASE, GET_RUN, LIST_CASES, LIST_RUNS, GetRun, ListCases
+from thrice.services.views.runs import FIRST_CASES, Run
+
+
+@command
+async def runs(
+    session: Session,
+    suite: Annotated[str | None, typer.Option(metavar="SUITE_ID", help="Only this suite's runs.")] = None,
+    status: Annotated[Status | None, typer.Option(help="Only runs with this status.")] = None,
+    cursor: Annotated[str | None, typer.Option(help="Go on from an earlier page.")] = None,
+) -> None:
+    """List runs, newest first."""
+    page = await session.answer(LIST_RUNS, {"suite_id": suite, "status": status, "cursor": cursor})
+    if not page.items:
+        session.terminal.line(
+            "No run matches." if suite or status else "No run yet. Start one with `thrice run SUITE`."
+        )
+        return
+    rows = [
+        (
+            run.run_id,
+            f"{run.started_at.astimezone():%Y-%m-%d %H:%M}",
+            shorten(run.suite_name, 30),
+            run.target or "",
+            f"{run.counts.passed_every_time}/{run.counts.cases}",
+            Styled(run.headline, READINESS_STYLES[run.readiness]),
+        )
+        for run in page.items
+    ]
+    session.terminal.table(rows, header=("Run", "Started", "Suite", "Target", "Passed", "Result"))
+    if page.next_cursor:
+        session.terminal.line(Styled(f"Older runs: add --cursor {page.next_cursor}", "dim"))
+
+
+@command
+async def show(
+    session: Session,
+    run: RunArgument,
+    case: Annotated[str | None, typer.Argument(metavar="[CASE]", help="Show this case's conversations.")] = None,
+    every_case: Annotated[bool, typer.Option("--all", help="List every test, not only the worst.")] = False,
+    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Show the run as it stood then (ISO 8601).")] = None,
+) -> None:
+    """Show a run's report, or the conversations of one case."""
+    run_id = await session.run_id(run)
+    if case is None:
+        found = await whole_run(session, run_id, every_case=every_case or session.terminal.as_json, as_of=as_of)
+        session.terminal.json(GET_RUN.dump(found))
+        session.terminal.line(*heading(found))
+        show_run(session.terminal, found, every_case=every_case)
+        return
+    place = {"run_id": run_id, "case_id": case, "as_of": as_of}
+    result = await session.call(GET_CASE, place)
+    attempts = [await session.call(GET_ATTEMPT, place | {"attempt": each.attempt}) for each in result.attempts]
+    detailed = result.model_copy(update={"attempts": attempts})
+    session.terminal.json(detailed.model_dump_json(serialize_as_any=True).encode())
+    show_case(session.terminal, result, attempts)
+
+
+async def whole_run(session: Session, run_id: str, *, every_case: bool, as_of: str | None = None) -> Run:
+    query = parse(GetRun, {"run_id": run_id, "as_of": as_of})
+    run = await session.call(GET_RUN, query)
+    if not every_case or run.case_results_cursor is None:
+        return run
+    rest = ListCases(**dict(query), cursor=run.case_results_cursor, limit=FIRST_CASES)
+    cases = run.case_results + [case async for case in every_item(session, LIST_CASES, rest)]
+    return run.model_copy(update={"case_results": cases, "case_results_cursor": None})
