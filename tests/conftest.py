@@ -1,10 +1,16 @@
 """Fixtures that every part of the suite uses."""
 
 import os
+import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from servers import NatsServer, PostgresServer
+
+pytest_plugins = [f"support.{path.stem}" for path in sorted(Path(__file__).parent.glob("support/*_fixtures.py"))]
 
 settings.register_profile(
     "thrice", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -25,3 +31,35 @@ def shared_data():
 def _no_settings_from_the_environment(monkeypatch):
     for name in [name for name in os.environ if name.startswith("THRICE_") and not name.startswith("THRICE_TESTS_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def nats_server(tmp_path_factory):
+    with NatsServer(tmp_path_factory.mktemp("nats")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    # Not under pytest's own folder, which is closed to the user that runs the server in place of root.
+    with tempfile.TemporaryDirectory(prefix="thrice-") as folder, PostgresServer(Path(folder), fsync=False) as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """An empty database."""
+    name = f"test_{uuid.uuid4().hex}"
+    postgres_server.sql(f"CREATE DATABASE {name}")
+    yield postgres_server.url_of(name)
+    postgres_server.sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["embedded", "service"])
+def store_settings(request, tmp_path):
+    """The fields of `Settings` that choose each store in turn."""
+    fields = {"data_dir": tmp_path / ".thrice"}
+    if request.param == "service":
+        fields["nats_url"] = request.getfixturevalue("nats_server").url
+        fields["postgres_url"] = request.getfixturevalue("postgres_url")
+    return fields

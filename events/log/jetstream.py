@@ -1,0 +1,179 @@
+"""The service's log: a JetStream stream whose subjects are written once."""
+
+import asyncio
+import math
+import uuid
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
+from functools import partial
+from typing import Self
+
+import nats
+from nats.js.api import DiscardPolicy, RetentionPolicy, StorageType, StreamConfig
+from nats.js.errors import BadRequestError, NotFoundError
+
+from thrice.events.log.envelope import CONTENT_TYPE
+from thrice.events.log.jetstream_bodies import BODIES_STREAM, BUCKET, Bodies
+from thrice.events.log.jetstream_cursor import Cursor
+from thrice.events.log.jetstream_requests import (
+    EVENTS_ROOT,
+    EVENTS_STREAM,
+    NATS_FAULTS,
+    READ_PATIENCE_S,
+    REQUEST_S,
+    WRITE_PATIENCE_S,
+    describe,
+    find,
+    persist,
+    write_once,
+)
+from thrice.events.log.log import INLINE_BYTES, EventLog, Stored
+from thrice.events.refusals import Unavailable
+
+CONNECT_S = 3.0
+INBOX_PREFIX = "_THRICE_INBOX"
+"""Thrice's inboxes carry commands and their tokens, so they lie outside the `_INBOX.>` that other services may read."""
+
+_DESCRIPTION = "Thrice event log "
+_NAME_IN_USE = 10058
+
+
+async def connect_nats(url: str) -> nats.NATS:
+    """`url` may list a cluster's servers, with commas. Once made, the connection is restored for ever."""
+    nc, cause = nats.NATS(), "timeout"
+
+    async def note(error: Exception) -> None:
+        nonlocal cause
+        cause = describe(error)
+
+    try:
+        async with asyncio.timeout(CONNECT_S):
+            await nc.connect(
+                [server.strip() for server in url.split(",")],
+                name="thrice",
+                inbox_prefix=INBOX_PREFIX,
+                error_cb=note,
+                max_reconnect_attempts=-1,
+                reconnect_time_wait=0.25,  # type: ignore[arg-type]
+                ping_interval=5,
+            )
+    except TimeoutError:
+        with suppress(*NATS_FAULTS):
+            await nc.close()
+        raise Unavailable(f"NATS cannot be reached: {cause}. Check nats_url, and that the server runs.") from None
+    except (*NATS_FAULTS, ValueError):
+        # The parser's own message can quote the password.
+        raise Unavailable("nats_url cannot be used. Write it as nats://user:password@host:4222.") from None
+    return nc
+
+
+class JetStreamLog(EventLog):
+    def __init__(self, nc: nats.NATS, identity: str, *, replicated: bool) -> None:
+        self.identity = identity
+        self._nc, self._js, self._replicated = nc, nc.jetstream(timeout=REQUEST_S), replicated
+        self._bodies = Bodies(nc)
+
+    @classmethod
+    async def open(cls, nc: nats.NATS, replicas: int = 1) -> Self:
+        """Creates the streams if they are absent, and otherwise leaves them as they are."""
+        # A message over the limit, headers included, makes the server close the connection for good.
+        if nc.max_payload < 2 * INLINE_BYTES:
+            raise Unavailable(f"NATS's max_payload is {nc.max_payload} bytes. Raise it to the default, 1 MB.")
+        events = await _lasting_stream(
+            nc,
+            StreamConfig(
+                name=EVENTS_STREAM,
+                # Unlike the time of creation, the description survives a restore.
+                description=_DESCRIPTION + uuid.uuid4().hex,
+                subjects=[f"{EVENTS_ROOT}>"],
+                num_replicas=replicas,
+                deny_delete=True,
+                deny_purge=True,
+            ),
+        )
+        if not events.description or not events.description.startswith(_DESCRIPTION):
+            raise Unavailable(
+                f"The stream {EVENTS_STREAM} was not created by Thrice, or its description was changed. "
+                f'Set the description to "{_DESCRIPTION}<a unique word>", then run `thrice rebuild`.'
+            )
+        bodies = StreamConfig(
+            name=BODIES_STREAM, subjects=[f"$O.{BUCKET}.C.>", f"$O.{BUCKET}.M.>"], num_replicas=replicas
+        )
+        await _lasting_stream(nc, bodies)
+        return cls(nc, events.description.removeprefix(_DESCRIPTION), replicated=events.num_replicas != 1)
+
+    async def head(self) -> int:
+        info = await persist(self._nc, READ_PATIENCE_S, partial(self._js.stream_info, EVENTS_STREAM))
+        return info.state.last_seq
+
+    async def _write_once(self, subject: str, payload: bytes, *, routine: bool) -> Stored:
+        publish = partial(write_once, self._js, EVENTS_STREAM, EVENTS_ROOT + subject, payload, CONTENT_TYPE)
+        return await persist(self._nc, WRITE_PATIENCE_S, publish)
+
+    async def _get(self, subject: str) -> Stored | None:
+        # An id from a request may hold a wildcard, which would match someone else's event.
+        if any(token in ("", "*", ">") or token.split() != [token] for token in subject.split(".")):
+            return None
+        request = partial(find, self._js, EVENTS_STREAM, subject=EVENTS_ROOT + subject)
+        return await persist(self._nc, READ_PATIENCE_S, request)
+
+    async def _read(self, prefix: str, after: int, follow: bool) -> AsyncGenerator[Sequence[Stored]]:
+        subjects = f"{EVENTS_ROOT}{prefix}.>" if prefix else f"{EVENTS_ROOT}>"
+        end, patience_s = (math.inf, math.inf) if follow else (await self.head(), READ_PATIENCE_S)
+        async with aclosing(Cursor(self._nc, subjects, after)) as cursor:
+
+            async def advance() -> list[Stored]:
+                batch = await cursor.advance(wait=follow)
+                # The consumer may sit on a replica that has not caught up with the leader.
+                if not batch and not follow and self._replicated:
+                    missed = await find(self._js, EVENTS_STREAM, subject=subjects, position=cursor.position + 1)
+                    if missed and missed.position <= end:
+                        raise nats.errors.Error("a replica is behind")
+                return batch
+
+            while cursor.position < end:
+                if batch := await persist(self._nc, patience_s, advance):
+                    yield [stored for stored in batch if stored.position <= end]
+                elif not follow:
+                    return
+
+    async def _put_body(self, name: str, body: bytes) -> None:
+        await self._bodies.put(name, body)
+
+    async def _get_body(self, name: str) -> bytes | None:
+        return await self._bodies.get(name)
+
+    async def _erase_body(self, name: str) -> None:
+        await self._bodies.erase(name)
+
+
+async def _lasting_stream(nc: nats.NATS, wanted: StreamConfig) -> StreamConfig:
+    js, name = nc.jsm(timeout=REQUEST_S), str(wanted.name)
+
+    async def find_or_create() -> StreamConfig:
+        with suppress(NotFoundError):
+            return (await js.stream_info(name)).config
+        try:
+            await js.add_stream(wanted.evolve(storage=StorageType.FILE, discard=DiscardPolicy.NEW))
+        except BadRequestError as error:
+            if error.err_code != _NAME_IN_USE:
+                raise
+        return (await js.stream_info(name)).config
+
+    config = await persist(nc, READ_PATIENCE_S, find_or_create)
+    if limits := _limits(config):
+        raise Unavailable(
+            f"The stream {name} has limits that would lose history: {', '.join(limits)}. "
+            f"Remove them, as with `nats stream edit {name}`."
+        )
+    return config
+
+
+def _limits(config: StreamConfig) -> list[str]:
+    bounds = ("max_age", "max_bytes", "max_msgs", "max_msgs_per_subject", "max_msg_size")
+    limits = [bound for bound in bounds if (getattr(config, bound) or 0) > 0]
+    if config.retention != RetentionPolicy.LIMITS:
+        limits.append("retention")
+    if config.storage != StorageType.FILE:
+        limits.append("memory storage")
+    return limits

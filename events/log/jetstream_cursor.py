@@ -1,0 +1,78 @@
+"""A place in the JetStream log, read through a consumer that is replaced at the first doubt."""
+
+import os
+from contextlib import AsyncExitStack, suppress
+
+import nats
+from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
+
+from thrice.events.log.jetstream_requests import (
+    EVENTS_STREAM,
+    NATS_FAULTS,
+    REQUEST_S,
+    Inbox,
+    cancellable,
+    inbox_of,
+)
+from thrice.events.log.log import BATCH_EVENTS, Stored
+
+BATCH_BYTES = 8 * 1024 * 1024
+_WAIT_S = 1.0
+_ABANDONED_S = 60.0
+"""The server deletes the consumer of a process that died, after this long."""
+
+
+class Cursor:
+    def __init__(self, nc: nats.NATS, subjects: str, after: int) -> None:
+        self.position = after
+        self._nc, self._subjects = nc, subjects
+        self._consumer = AsyncExitStack()
+        self._inbox: Inbox | None = None
+        self._delivered = 0
+
+    async def advance(self, *, wait: bool) -> list[Stored]:
+        """The next batch, if any. After a fault the cursor has not moved, and the call can be repeated."""
+        try:
+            inbox = self._inbox = self._inbox or await self._open()
+            messages = await inbox.pull(BATCH_EVENTS, max_bytes=BATCH_BYTES)
+            if wait and not messages:
+                messages = await inbox.pull(1, wait_s=_WAIT_S)
+            batch = []
+            for message in messages:
+                sequence = message.metadata.sequence
+                self._delivered += 1
+                if sequence.consumer != self._delivered:
+                    raise nats.errors.Error("a delivery was lost")
+                if sequence.stream > self.position:
+                    batch.append(Stored(sequence.stream, message.data))
+        except NATS_FAULTS:
+            await self.aclose()
+            raise
+        if batch:
+            self.position = batch[-1].position
+        return batch
+
+    async def aclose(self) -> None:
+        self._inbox, self._delivered = None, 0
+        await self._consumer.aclose()
+
+    async def _open(self) -> Inbox:
+        name = f"read-{os.urandom(12).hex()}"
+        self._consumer.push_async_callback(self._delete, name)
+        config = ConsumerConfig(
+            name=name,
+            filter_subject=self._subjects,
+            deliver_policy=DeliverPolicy.BY_START_SEQUENCE,
+            opt_start_seq=self.position + 1,
+            ack_policy=AckPolicy.NONE,
+            inactive_threshold=_ABANDONED_S,
+            mem_storage=True,
+            num_replicas=1,
+        )
+        await cancellable(self._nc.jsm(timeout=REQUEST_S).add_consumer(EVENTS_STREAM, config))
+        return await self._consumer.enter_async_context(inbox_of(self._nc, name))
+
+    async def _delete(self, name: str) -> None:
+        if self._nc.is_connected:
+            with suppress(*NATS_FAULTS):
+                await cancellable(self._nc.jsm(timeout=1).delete_consumer(EVENTS_STREAM, name))

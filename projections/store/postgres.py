@@ -1,0 +1,159 @@
+"""Read models in Postgres, in a schema of their own that can be dropped at any time."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, TypeAlias, cast
+
+import asyncpg
+
+from thrice.events.refusals import Unavailable
+from thrice.projections.store.store import Reader, Row, Store, Transaction, Value
+
+if TYPE_CHECKING:
+    _Pooled: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+
+SCHEMA = "thrice"
+CONNECT_S = 3.0
+STATEMENT_S = 60.0
+
+_WRITERS_LOCK = 0x74687269
+_TURNS_AWAITED = 12
+
+# No server timeout covers a client that froze in the middle of a batch, so those who wait end its session.
+_EVICT_SILENT_WRITER = f"""
+SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+WHERE locktype = 'advisory' AND classid = 0 AND objid = {_WRITERS_LOCK} AND granted AND datname = current_database()
+  AND wait_event_type = 'Client' AND state_change < clock_timestamp() - make_interval(secs => $1)
+"""
+
+_OUTAGES = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+_MISTAKES = (asyncpg.DataError, asyncpg.IntegrityConstraintViolationError, asyncpg.PostgresSyntaxError)
+
+
+class _Connection(Transaction):
+    def __init__(self, connection: "_Pooled") -> None:
+        self._db = connection
+
+    async def rows(self, sql: str, *arguments: Value) -> Sequence[Row]:
+        # Postgres refuses NUL even in a search. No column holds a control character, so another finds as little.
+        sought = [value.replace("\0", "\1") if isinstance(value, str) else value for value in arguments]
+        return [cast(Row, tuple(record)) for record in await self._db.fetch(sql, *sought)]
+
+    async def execute(self, sql: str, *arguments: Value) -> None:
+        # Text sorts by its bytes, as in SQLite, whatever the database's locale.
+        if "CREATE TABLE" in sql:
+            sql = re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', sql)
+        await self._db.execute(sql, *arguments)
+
+    async def execute_many(self, sql: str, rows: Iterable[Sequence[Value]]) -> None:
+        if batch := list(rows):
+            await self._db.executemany(sql, batch)
+
+
+class PostgresStore(Store):
+    def __init__(self, url: str, *, silence_s: float = 10) -> None:
+        """A writer that has been silent for `silence_s` while another waits loses its turn and its transaction."""
+        self._url, self._silence_s = url, silence_s
+        self._pool: asyncpg.Pool[asyncpg.Record] | None = None
+        self._opening, self._writing = asyncio.Lock(), asyncio.Lock()
+
+    async def rows(self, sql: str, *arguments: Value) -> Sequence[Row]:
+        async with self._connection() as db:
+            return await _Connection(db).rows(sql, *arguments)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Transaction]:
+        async with self._writing, self._connection() as db:
+            await self._begin_in_turn(db)
+            if not await db.fetchval("SELECT 1 FROM pg_namespace WHERE nspname = $1", SCHEMA):
+                await db.execute(f"CREATE SCHEMA {SCHEMA}")
+            yield _Connection(db)
+            await db.execute("COMMIT")
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Reader]:
+        async with self._connection() as db:
+            await db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield _Connection(db)
+            await db.execute("COMMIT")
+
+    async def tables(self) -> list[str]:
+        return [name for (name,) in await self.rows("SELECT tablename FROM pg_tables WHERE schemaname = $1", SCHEMA)]
+
+    async def close(self) -> None:
+        pool, self._pool = self._pool, None
+        if pool:
+            # A pool whose closing is cancelled drops its connections.
+            with suppress(*_OUTAGES):
+                async with asyncio.timeout(CONNECT_S):
+                    await pool.close()
+
+    async def _begin_in_turn(self, db: "_Pooled") -> None:
+        wait_ms = int(self._silence_s * 500)
+        for _ in range(_TURNS_AWAITED):
+            try:
+                await db.execute(
+                    "BEGIN ISOLATION LEVEL READ COMMITTED;"
+                    f"SET LOCAL lock_timeout = {wait_ms};"
+                    f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK});"
+                    "SET LOCAL lock_timeout = 0"
+                )
+                return
+            except asyncpg.LockNotAvailableError:
+                await db.execute("ROLLBACK")
+                await db.execute(_EVICT_SILENT_WRITER, self._silence_s)
+        raise Unavailable("Another process has been writing the read models for too long.")
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator["_Pooled"]:
+        try:
+            pool = await self._opened()
+            try:
+                db = await pool.acquire(timeout=2 * CONNECT_S)
+            except ValueError:
+                # The parser's own message can quote the password.
+                raise Unavailable(
+                    "postgres_url cannot be used. Write it as postgresql://user:password@host:5432/database."
+                ) from None
+            try:
+                yield db
+            finally:
+                with suppress(*_OUTAGES):
+                    if db.is_in_transaction():
+                        await db.execute("ROLLBACK", timeout=CONNECT_S)
+                with suppress(*_OUTAGES):
+                    await pool.release(db, timeout=CONNECT_S)
+        except _MISTAKES:
+            raise
+        except _OUTAGES as error:
+            raise Unavailable(f"Postgres cannot be used: {str(error) or 'timeout'}.") from error
+
+    async def _opened(self) -> "asyncpg.Pool[asyncpg.Record]":
+        async with self._opening:
+            self._pool = self._pool or await asyncpg.create_pool(
+                self._url,
+                min_size=0,
+                max_size=10,
+                timeout=CONNECT_S,
+                command_timeout=STATEMENT_S,
+                init=_read_sums_as_sqlite_does,
+                reset=_keep_session,
+                server_settings={
+                    "application_name": "thrice",
+                    "search_path": SCHEMA,
+                    "idle_in_transaction_session_timeout": f"{STATEMENT_S:.0f}s",
+                },
+            )
+            return self._pool
+
+
+async def _read_sums_as_sqlite_does(db: "asyncpg.Connection[asyncpg.Record]") -> None:
+    await db.set_type_codec(
+        "numeric", schema="pg_catalog", encoder=str, decoder=lambda text: float(text) if "." in text else int(text)
+    )
+
+
+async def _keep_session(_: "asyncpg.Connection[asyncpg.Record]") -> None:
+    """Nothing here outlives its transaction, so the pool's usual reset would be a wasted round trip."""
