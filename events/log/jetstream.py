@@ -9,6 +9,7 @@ from functools import partial
 from typing import Self
 
 import nats
+from nats.aio.client import Client
 from nats.js.api import DiscardPolicy, RetentionPolicy, StorageType, StreamConfig
 from nats.js.errors import BadRequestError, NotFoundError
 
@@ -38,9 +39,9 @@ _DESCRIPTION = "Thrice event log "
 _NAME_IN_USE = 10058
 
 
-async def connect_nats(url: str) -> nats.NATS:
+async def connect_nats(url: str) -> Client:
     """`url` may list a cluster's servers, with commas. Once made, the connection is restored for ever."""
-    nc, cause = nats.NATS(), "timeout"
+    nc, cause = Client(), "timeout"
 
     async def note(error: Exception) -> None:
         nonlocal cause
@@ -68,13 +69,13 @@ async def connect_nats(url: str) -> nats.NATS:
 
 
 class JetStreamLog(EventLog):
-    def __init__(self, nc: nats.NATS, identity: str, *, replicated: bool) -> None:
+    def __init__(self, nc: Client, identity: str, *, replicated: bool) -> None:
         self.identity = identity
         self._nc, self._js, self._replicated = nc, nc.jetstream(timeout=REQUEST_S), replicated
         self._bodies = Bodies(nc)
 
     @classmethod
-    async def open(cls, nc: nats.NATS, replicas: int = 1) -> Self:
+    async def open(cls, nc: Client, replicas: int = 1) -> Self:
         """Creates the streams if they are absent, and otherwise leaves them as they are."""
         # A message over the limit, headers included, makes the server close the connection for good.
         if nc.max_payload < 2 * INLINE_BYTES:
@@ -147,7 +148,7 @@ class JetStreamLog(EventLog):
         await self._bodies.erase(name)
 
 
-async def _lasting_stream(nc: nats.NATS, wanted: StreamConfig) -> StreamConfig:
+async def _lasting_stream(nc: Client, wanted: StreamConfig) -> StreamConfig:
     js, name = nc.jsm(timeout=REQUEST_S), str(wanted.name)
 
     async def find_or_create() -> StreamConfig:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import partial
 
 import nats
+from nats.aio.client import Client
 from nats.js.errors import APIError
 
 from thrice.events.log.jetstream_requests import (
@@ -32,7 +33,7 @@ _POSITIONS = "Thrice-Chunks"
 
 
 class Bodies:
-    def __init__(self, nc: nats.NATS) -> None:
+    def __init__(self, nc: Client) -> None:
         self._nc, self._js = nc, nc.jetstream(timeout=REQUEST_S)
 
     async def put(self, name: str, body: bytes) -> None:

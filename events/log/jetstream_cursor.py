@@ -4,6 +4,7 @@ import os
 from contextlib import AsyncExitStack, suppress
 
 import nats
+from nats.aio.client import Client
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 
 from thrice.events.log.jetstream_requests import (
@@ -23,7 +24,7 @@ _ABANDONED_S = 60.0
 
 
 class Cursor:
-    def __init__(self, nc: nats.NATS, subjects: str, after: int) -> None:
+    def __init__(self, nc: Client, subjects: str, after: int) -> None:
         self.position = after
         self._nc, self._subjects = nc, subjects
         self._consumer = AsyncExitStack()

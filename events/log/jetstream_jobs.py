@@ -11,7 +11,7 @@ from functools import partial
 from typing import Self
 from weakref import WeakValueDictionary
 
-import nats
+from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js.api import AckPolicy, ConsumerConfig
 
@@ -33,7 +33,7 @@ _BEATS_PER_LEASE = 5
 
 
 class _Lease(Claim):
-    def __init__(self, nc: nats.NATS, delivery: Msg, lease_s: float, asked_at: float) -> None:
+    def __init__(self, nc: Client, delivery: Msg, lease_s: float, asked_at: float) -> None:
         self.job = Job.started_on(delivery.subject.removeprefix(EVENTS_ROOT))
         self.kept = False
         self._nc, self._delivery, self._lease_s = nc, delivery, lease_s
@@ -67,6 +67,8 @@ class _Lease(Claim):
         self._end()
         if held and self._nc.is_connected:
             with suppress(*NATS_FAULTS):
+                # This drops abandoned pulls. NATS 2.9 would spend the redelivery on one, and wait another lease.
+                await cancellable(self._nc.jsm(timeout=1).consumer_info(EVENTS_STREAM, CONSUMER))
                 await self._tell(Msg.Ack.Nak, 1)
 
     def absorb(self, later: "_Lease") -> bool:
@@ -93,13 +95,13 @@ class _Lease(Claim):
 
 
 class JetStreamJobs(Jobs):
-    def __init__(self, nc: nats.NATS, lease_s: float) -> None:
+    def __init__(self, nc: Client, lease_s: float) -> None:
         self._nc, self._lease_s = nc, lease_s
         self._leases: WeakValueDictionary[Job, _Lease] = WeakValueDictionary()
         self._declared = False
 
     @classmethod
-    async def open(cls, nc: nats.NATS, lease_s: float = 15) -> Self:
+    async def open(cls, nc: Client, lease_s: float = 15) -> Self:
         """Open the log first. The lease belongs to the shared consumer, so every process must give the same."""
         jobs = cls(nc, lease_s)
         await persist(nc, READ_PATIENCE_S, jobs._declare)

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 import nats
+from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 from nats.js.errors import APIError, NotFoundError
@@ -31,7 +32,7 @@ _NO_SUCH_MESSAGE = 10037
 _WRONG_LAST_SEQUENCE = 10071
 
 
-async def persist(nc: nats.NATS, patience_s: float, request: Callable[[], Awaitable[T]]) -> T:
+async def persist(nc: Client, patience_s: float, request: Callable[[], Awaitable[T]]) -> T:
     """Repeats a request that is safe to repeat until it is answered, or raises `Unavailable`."""
     deadline, pause = time.monotonic() + patience_s, 0.02
     while not nc.is_closed:
@@ -105,7 +106,7 @@ async def write_once(
 class Inbox:
     """Where a pull consumer's messages arrive."""
 
-    def __init__(self, nc: nats.NATS, consumer: str) -> None:
+    def __init__(self, nc: Client, consumer: str) -> None:
         self._nc, self._consumer = nc, consumer
         self.subject = nc.new_inbox()
         self.arrived: asyncio.Queue[Msg] = asyncio.Queue()
@@ -139,7 +140,7 @@ def _ends_a_pull(status: Msg) -> bool:
 
 
 @asynccontextmanager
-async def inbox_of(nc: nats.NATS, consumer: str) -> AsyncIterator[Inbox]:
+async def inbox_of(nc: Client, consumer: str) -> AsyncIterator[Inbox]:
     """Afterwards, `arrived` holds whatever the server had already sent."""
     inbox = Inbox(nc, consumer)
     subscription = await nc.subscribe(inbox.subject, cb=inbox.arrived.put)
