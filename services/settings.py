@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from thrice.events.ledger.costs import Price
-from thrice.events.parsing import Place, parse, parse_json, spell_place, suggestion
+from thrice.events.parsing import Place, ProblemAt, parse, parse_json, spell_place, suggestion
 from thrice.events.refusals import InvalidRequest
 from thrice.events.values import Frozen, Json
 
@@ -48,6 +48,14 @@ class Endpoint(Frozen):
     retries: int = Field(default=3, ge=0)
     concurrency: int = Field(default=64, ge=1)
     tenants: tuple[str, ...] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _holds_no_top_level_key(cls, table: Json) -> Json:
+        for key in table if isinstance(table, dict) else ():
+            if key in Settings.model_fields and key not in cls.model_fields:
+                raise ProblemAt((key,), f'"{key}" is a top-level key. Move it above the first [table].')
+        return table
 
 
 class Connection(Endpoint):

@@ -48,10 +48,14 @@ def name_columns(place: str, header: Iterable[str]) -> dict[str, str]:
     return columns
 
 
+def too_many_rows(name: str) -> TooLarge:
+    return TooLarge(f"{name}: more than {MAX_CASES:,} rows, which is the limit.", limit=MAX_CASES)
+
+
 def within_limit(name: str, rows: Iterable[T]) -> list[T]:
     kept = list(islice(rows, MAX_CASES + 1))
     if len(kept) > MAX_CASES:
-        raise TooLarge(f"{name}: more than {MAX_CASES:,} rows, which is the limit.", limit=MAX_CASES)
+        raise too_many_rows(name)
     return kept
 
 

@@ -1,6 +1,7 @@
 """xlsx workbooks. Each cell reads as the text that a person sees in it."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator
@@ -10,14 +11,25 @@ from typing import Any
 import openpyxl  # type: ignore[import-untyped]
 from openpyxl.utils.escape import unescape  # type: ignore[import-untyped]
 
-from thrice.events.limits import MAX_SUITE_BYTES
+from thrice.events.limits import MAX_CASES, MAX_SUITE_BYTES
 from thrice.events.parsing import suggestion, whole_characters
 from thrice.events.refusals import InvalidRequest, Refusal
 from thrice.services.datasets.number_formats import as_seen
 from thrice.services.datasets.sources import Source, too_large
-from thrice.services.datasets.tables import ROWS_SAMPLED, Cells, Table, find_header, name_columns, width, within_limit
+from thrice.services.datasets.tables import (
+    ROWS_SAMPLED,
+    Cells,
+    Table,
+    find_header,
+    name_columns,
+    too_many_rows,
+    width,
+    within_limit,
+)
 
 _ROWS_OF_A_SHEET = 1_048_576
+_NUMBER_OR_SHARED_TEXT_ENDS_ROW = b"</v></c></row>"
+_UNCOMPUTED_FORMULA = re.compile(rb'<c r="([A-Z]{1,3}\d{1,7})"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def read_workbook(source: Source, sheet_name: str | None, known: Collection[str]) -> Table:
@@ -52,6 +64,7 @@ def _header_and_body(source: Source, sheet_name: str | None, known: Collection[s
             raise too_large(f"{source.name}: unpacked, the workbook holds")
     workbook = openpyxl.load_workbook(io.BytesIO(source.body), read_only=True, data_only=True, keep_links=False)
     for sheet in _candidates(source.name, workbook.worksheets, sheet_name):
+        _screen(source.name, sheet)
         rows = _rows(sheet)
         if top := list(islice(rows, ROWS_SAMPLED)):
             header, *below = top[find_header([cells for _, cells in top], known) :]
@@ -65,6 +78,19 @@ def _candidates(name: str, sheets: list[Any], wanted: str | None) -> list[Any]:
     if named := [sheet for sheet in sheets if sheet.title.strip().lower() == wanted.strip().lower()]:
         return named
     raise InvalidRequest(f'{name} has no sheet "{wanted}". {suggestion(wanted, (sheet.title for sheet in sheets))}')
+
+
+def _screen(name: str, sheet: Any) -> None:
+    """Two things that the sheet's XML shows at a glance, and that openpyxl tells slowly or not at all."""
+    with sheet._get_source() as member:
+        xml = member.read()
+    if formula := _UNCOMPUTED_FORMULA.search(xml):
+        raise InvalidRequest(
+            f"{name}, cell {formula[1].decode()}: this formula has no saved value. "
+            "Open the workbook in a spreadsheet program, and save it."
+        )
+    if xml.count(_NUMBER_OR_SHARED_TEXT_ENDS_ROW) > MAX_CASES + ROWS_SAMPLED:
+        raise too_many_rows(name)
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Cells]]:

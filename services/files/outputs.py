@@ -1,5 +1,6 @@
 """A file of outputs that were made elsewhere, in the order of the suite's cases."""
 
+from itertools import pairwise
 from pathlib import Path
 
 from thrice.events.refusals import InvalidRequest
@@ -8,7 +9,7 @@ from thrice.services.datasets.cases import KNOWN_COLUMNS
 from thrice.services.datasets.formats import read_table
 from thrice.services.datasets.records import JSON_EXTENSIONS, read_values
 from thrice.services.datasets.sources import Source
-from thrice.services.datasets.tables import column_name
+from thrice.services.datasets.tables import Table, column_name
 
 _COLUMNS = ("output", "response")
 
@@ -39,4 +40,17 @@ def _from_table(source: Source) -> list[Json]:
         if not table.columns:
             return []
         raise InvalidRequest(f'{table.name} has no column "output" or "response". {table.listing}')
+    if len(table.columns) == 1:
+        _refuse_gaps(table, column)
     return [row[column] or None for _, row in table.rows]
+
+
+def _refuse_gaps(table: Table, column: str) -> None:
+    """Skipping an empty row that stands for a case would hand every later output to the wrong case."""
+    for (number, row), (following, _) in pairwise(table.rows):
+        after = number + 1 + (row[column].count("\n") if table.unit == "line" else 0)
+        if following > after:
+            raise InvalidRequest(
+                f"{table.name}, {table.unit} {after}: this row is empty. "
+                "Remove it or, if it is a case with no output, add a column that numbers the rows."
+            )

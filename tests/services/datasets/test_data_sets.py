@@ -1,0 +1,200 @@
+import io
+import json
+import zipfile
+from datetime import date, time, timedelta
+
+import openpyxl
+import pytest
+
+from thrice.events.definitions.patterns import compiled
+from thrice.events.refusals import InvalidRequest, TooLarge
+from thrice.services.datasets.formats import read_table
+from thrice.services.datasets.sources import Source
+from thrice.services.files.suites import parse_suite, suite_from
+
+
+def cases_in(body, name="cases.csv", **options):
+    suite = json.dumps({"metrics": ["latencyMs"], "dataset": {"path": name, **options}})
+    return parse_suite(suite.encode(), "s.json", (name, body.encode() if isinstance(body, str) else body)).suite.cases
+
+
+def workbook(*rows, number_format=None):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    if number_format:
+        book.active["A2"].number_format = number_format
+    book.save(saved)
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("c.csv", '\ufeff Input ,EXPECTED\r\n"a, b",007\r\n\r\n,\r\nc,é\r\n'),
+        ("c.csv", "input;expected\na, b;007\nc;é"),
+        ("c.csv", "sep=;\ninput;expected;;\na, b;007;;\nc;é;;"),
+        ("c.csv", 'Tests, spring\n\ninput,expected\n"a, b",007\nc,é'),
+        ("c.csv", 'input, expected\n"a, b", 007\nc, é'),
+        ("c.tsv", "Tests\t\ninput\texpected\na, b\t007\nc\té"),
+        ("c.jsonl", '{"Input": "a, b", "expected": "007"}\n\n{"input": "c", "expected": "é"}'),
+        ("c.jsonl", '[\n{"input": "a, b", "expected": "007"},\n{"input": "c", "expected": "é"}]'),
+        (
+            "c.xlsx",
+            lambda: workbook(["Tests"], [], [None, "Input", "Expected"], [None, "a, b", "007"], [None, "c", "é"]),
+        ),
+    ],
+)
+def test_the_same_data_saved_another_way_gives_the_same_cases(name, body):
+    cases = cases_in(body() if callable(body) else body, name)
+    assert [(case.input, case.expected) for case in cases] == [("a, b", "007"), ("c", "é")]
+    assert cases == cases_in('input,expected\n"a, b",007\nc,é\n')
+
+
+def test_columns_fill_fields_and_are_all_vars():
+    (case,) = cases_in('ID,Query,Ground Truth,response,Expected Tools,critical,tags\n7,q,t,,"a, b",Yes,"[""x""]"')
+    assert (case.id, case.input, case.expected, case.output) == ("7", "q", "t", None)
+    assert (case.expected_tools, case.critical, case.tags) == (("a", "b"), True, ("x",))
+    assert (len(case.vars), case.vars["ground_truth"]) == (7, "t")
+
+
+def test_a_fields_own_name_or_a_choice_settles_two_candidates():
+    assert cases_in("question,input\na,b")[0].input == "b"
+    assert cases_in("question,query\na,b", columns={"input": "Query"})[0].input == "b"
+
+
+def test_a_long_cell_is_whole():
+    assert cases_in("input\n" + "x" * 200_000)[0].input == "x" * 200_000
+
+
+def test_another_encoding_is_read_when_named():
+    assert cases_in("input\nété".encode("cp1252"), encoding="cp1252")[0].input == "été"
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("input,expected\na,b\na,b,c\n\n", "cases.csv, line 3: 3 cells under 2 columns"),
+        ("input,expected\na,b\na\n", "cases.csv, line 3: 1 cell under 2 columns"),
+        ('input,expected\n"a,b\nc,d', "line 2: a cell opens with a quote"),
+        ("question,query\na,b", '"question" and "query" could each be "input"'),
+        ("input,Input\na,b", 'more than one column is named "input"'),
+        ("id,input\n1,a\n1,b", 'cases.csv, line 3: more than one case has the id "1"'),
+        ("input,critical\na,maybe", 'line 2: "critical" should be true or false'),
+        ("input\nété".encode("cp1252"), "line 2: this is not UTF-8 text"),
+        ("input\n", "has no rows"),
+        ("", "has no rows"),
+        ("a,__expected\nb,similar(0.8):c", 'line 2: promptfoo\'s assertion "similar"'),
+        ("a,__expected\nb,not-is-json", '"not-is-json"'),
+        ("a,__prefix\nb,c", "__prefix"),
+    ],
+)
+def test_a_bad_table_names_the_place_and_the_cause(body, message):
+    with pytest.raises(InvalidRequest) as refusal:
+        cases_in(body)
+    assert message in refusal.value.message
+
+
+@pytest.mark.parametrize(
+    ("cell", "rule"),
+    [
+        ("Note: hi", {"equals": "Note: hi"}),
+        ("contains: Hi", {"contains": {"text": "Hi", "case_sensitive": True}}),
+        ("not-icontains:Hi", {"not_contains": {"text": "Hi"}}),
+        ("regex:^a+", {"matches": "^a+"}),
+        ("is-json", {"says": "Is JSON", "json_schema": {}}),
+        ("grade:Is about {{Topic}}", {"reviewed": "Is about {{ topic }}"}),
+    ],
+)
+def test_promptfoo_assertions_become_rules(cell, rule):
+    (case,) = cases_in(f"Topic,__expected,__description,__metadata:level\ncats,{cell},Pets,easy")
+    assert json.loads(case.rules[0].stored()) == rule
+    assert (case.name, case.tags, case.vars) == ("Pets", ("level:easy",), {"topic": "cats"})
+
+
+def test_not_equals_matches_only_the_whole_text():
+    pattern = compiled(cases_in("a,__expected\nb,not-equals:a (b).")[0].rules[0].not_matches)
+    assert [bool(pattern.search(reply)) for reply in ("a (b).", "a (b)!", "so a (b).")] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "seen"),
+    [
+        (7.0, "General", "7"),
+        (0.1 + 0.2, "General", "0.3"),
+        (True, "General", "TRUE"),
+        (0.125, "0%", "13%"),
+        (0.5, "0.00%", "50.00%"),
+        (7, "000", "007"),
+        (-1234.5, "#,##0.00", "-1,234.50"),
+        (-5, '"$"#,##0_);\\("$"#,##0\\)', "($5)"),
+        (9.5, "0.00\\ [$€-40C]", "9.50 €"),
+        (5551234, "000-0000", "555-1234"),
+        (12345, "0.00E+00", "1.23E+04"),
+        (date(2026, 12, 25), "mm-dd-yy", "2026-12-25"),
+        (date(2026, 2, 1), "dd/mm/yyyy", "01/02/2026"),
+        (date(2026, 2, 1), "d mmm yy", "1 Feb 26"),
+        (time(19, 30), "h:mm", "19:30"),
+        (time(19, 5), "h:mm AM/PM", "7:05 PM"),
+        (timedelta(hours=26, minutes=3), "[h]:mm:ss", "26:03:00"),
+    ],
+)
+def test_a_workbooks_cell_reads_as_it_is_shown(value, number_format, seen):
+    assert cases_in(workbook(["input"], [value], number_format=number_format), "c.xlsx")[0].input == seen
+
+
+def test_a_bad_workbook_is_refused():
+    with pytest.raises(InvalidRequest, match='no sheet "Shet"'):
+        cases_in(workbook(["input"], ["a"]), "c.xlsx", sheet="Shet")
+    with pytest.raises(InvalidRequest, match="not an xlsx workbook"):
+        cases_in("input\na", "c.xlsx")
+    with pytest.raises(InvalidRequest, match="cell A2: this formula has no saved value"):
+        cases_in(workbook(["input"], ["=1+1"]), "c.xlsx")
+
+
+def test_a_zip_bomb_is_refused():
+    saved = io.BytesIO()
+    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bomb, bomb.open("a.xml", "w") as member:
+        for _ in range(129):
+            member.write(bytes(1024 * 1024))
+    with pytest.raises(TooLarge, match="128 MB"):
+        cases_in(saved.getvalue(), "c.xlsx")
+
+
+def test_too_many_rows_are_refused():
+    with pytest.raises(TooLarge, match="100,000"):
+        cases_in("input\n" + "a\n" * 100_001)
+
+
+@pytest.mark.parametrize(
+    ("path", "rows", "fields"),
+    [
+        ("promptfoo/simple-csv/tests.csv", 4, []),
+        ("promptfoo/csv-metadata/tests.csv", 3, []),
+        ("promptfoo/self-grading/tests.csv", 10, ["input"]),
+        ("inspect/theory_of_mind.jsonl", 100, ["input", "expected"]),
+        ("azure/evaluate_test_data.jsonl", 3, ["input", "expected", "output"]),
+        ("azure/data.jsonl", 5, ["input", "expected", "output"]),
+        ("docugami/qna_data.csv", 195, ["input", "expected"]),
+    ],
+)
+def test_published_data_sets_load_as_they_are(shared_data, path, rows, fields):
+    loaded = suite_from({"metrics": ["latencyMs"], "dataset": path}, shared_data / "datasets")
+    assert (len(loaded.suite.cases), list(loaded.mapping)) == (rows, fields)
+
+
+def test_the_published_workbook_lists_its_columns_until_they_are_mapped(shared_data):
+    dataset = {"path": "datasets/judgeit/sample_rag_answer_rating_input.xlsx"}
+    suite = {"metrics": ["stringSimilarity"], "dataset": dataset}
+    with pytest.raises(InvalidRequest, match="question, golden_text, generated_text"):
+        suite_from(suite, shared_data)
+    dataset["columns"] = {"expected": "golden_text", "output": "generated_text"}
+    assert [case.stored_attempts for case in suite_from(suite, shared_data).suite.cases] == [1, 1, 1]
+
+
+def test_csv_spectrum(shared_data):
+    paths = sorted((shared_data / "csv-spectrum/csvs").iterdir())
+    assert len(paths) == 11
+    for path in paths:
+        rows = [row for _, row in read_table(Source.read(path), ()).rows]
+        assert rows == json.loads((shared_data / f"csv-spectrum/json/{path.stem}.json").read_bytes()), path.name
