@@ -204,8 +204,8 @@ def _with_one_kind(rule: Json) -> Json:
     for key in rule:
         if key not in BaseRule.model_fields:
             cure = suggestion(str(key), KINDS)
-            if " " in str(key) and not cure.startswith("Did"):
-                cure = 'Put quotes around a sentence that holds ": ".'
+            if " " in str(key):
+                cure += ' Put quotes around a sentence that holds ": ".'
             raise ProblemAt((key,), f'unknown rule kind "{key}". {cure}')
     raise ValueError(f"this rule has no kind. Add one of: {', '.join(sorted(KINDS))}.")
 

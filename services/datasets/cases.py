@@ -79,7 +79,7 @@ def read_cases(source: Source, dataset: DataSet) -> DataSetCases:
 def _map_columns(table: Table, chosen: Mapping[CaseField, str | None]) -> dict[str, str]:
     mapping: dict[str, str] = {}
     free = table.columns.keys() - chosen.values()
-    for field in _OTHER_NAMES | chosen:
+    for field in {**_OTHER_NAMES, **chosen}:
         if field not in chosen:
             candidates = [field] if field in free else [name for name in _OTHER_NAMES[field] if name in free]
         else:

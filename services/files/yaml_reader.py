@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import yaml
 from yaml import AliasEvent, CollectionEndEvent, CollectionStartEvent, MappingStartEvent, ScalarEvent
-from yaml.cyaml import CParser
 
 from thrice.events.limits import MAX_CASES, MAX_NESTING, MAX_SUITE_BYTES
 from thrice.events.parsing import Place
@@ -16,6 +15,7 @@ from thrice.services.files.yaml_types import NOT_ONLY_TEXT, Unquoted
 
 _BYTES_AROUND_A_VALUE = len('"",')
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("map", "seq", "str")} | {None, "!"}
+_TOO_DEEP = f"this is nested more than {MAX_NESTING} deep, which is the limit."
 _QUOTE_PLACEHOLDERS = 'Put quotes around text with a placeholder, as in "{{ name }}".'
 
 
@@ -31,7 +31,7 @@ class _Reader:
 
     def __init__(self, name: str, text: str) -> None:
         self._name = name
-        self._next = CParser(text).get_event
+        self._next = yaml.CBaseLoader(text).get_event
         self._anchors: dict[str, _Anchored] = {}
         self._size = 0
         self._deepest = 0
@@ -43,7 +43,7 @@ class _Reader:
         value = self._value(self._next(), 0)
         self._next()
         while not isinstance(event := self._next(), yaml.StreamEndEvent):
-            if isinstance(event, CollectionStartEvent) or getattr(event, "value", ""):
+            if isinstance(event, CollectionStartEvent) or (isinstance(event, ScalarEvent) and event.value):
                 raise self._refusal(event, 'a second document starts here. Remove the "---" above it.')
         return value
 
@@ -110,7 +110,7 @@ class _Reader:
 
     def _reach(self, event: Json, depth: int) -> None:
         if depth > MAX_NESTING:
-            raise self._refusal(event, f"this is nested more than {MAX_NESTING} deep, which is the limit.", TooLarge)
+            raise self._refusal(event, _TOO_DEEP, TooLarge)
         self._deepest = max(self._deepest, depth)
 
     def _refusal(self, event: Json, problem: str, kind: type[Refusal] = InvalidRequest) -> Refusal:
@@ -122,6 +122,8 @@ def read_yaml(name: str, text: str) -> Json:
     try:
         return _Reader(name, text).document()
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in (error.problem or ""):  # The parser looks ahead, and may meet its own limit first.
+            raise TooLarge(f"{name}: {_TOO_DEEP}") from None
         raise InvalidRequest(f"{name}:{_explain(error, text)}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
@@ -149,7 +151,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
 
 def line_of(text: str, place: Place) -> int:
     """The line of `place` in a document that `read_yaml` accepted, or of as much of the place as is written there."""
-    next_event: Json = CParser(text).get_event
+    next_event: Json = yaml.CBaseLoader(text).get_event
     next_event(), next_event()
     event = next_event()
     line: int = event.start_mark.line

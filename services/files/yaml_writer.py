@@ -27,7 +27,7 @@ def _number(dumper: _Dumper, number: float) -> yaml.Node:
 
 _Dumper.add_representer(str, _text)
 _Dumper.add_representer(float, _number)
-_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(DECIMAL + "$"), list("-0123456789"))  # type: ignore[no-untyped-call]
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(DECIMAL + "$"), list("-0123456789"))
 
 
 def write_yaml(document: Json) -> str:

@@ -111,7 +111,7 @@ def test_a_bad_suite_names_the_place_and_the_cure(text, message):
 def test_a_bad_json_suite_names_the_place():
     with pytest.raises(InvalidRequest, match=r'suite.json, cases\[1\].imput: unknown key "imput"'):
         suite_in('{"cases": [{}, {"imput": "a"}]}', "suite.json")
-    with pytest.raises(InvalidRequest, match=r"suite.json: this is not valid JSON.*line 2"):
+    with pytest.raises(InvalidRequest, match=r"suite.json: This is not valid JSON.*line 2"):
         suite_in('{"cases":\n[,]}', "suite.json")
 
 
