@@ -150,6 +150,6 @@ async def inbox_of(nc: Client, consumer: str) -> AsyncIterator[Inbox]:
         with suppress(*NATS_FAULTS):
             if nc.is_connected:
                 async with asyncio.timeout(1):
-                    await cancellable(subscription.drain())
+                    await cancellable(subscription.drain())  # type: ignore[no-untyped-call]
         with suppress(*NATS_FAULTS):
             await subscription.unsubscribe()
