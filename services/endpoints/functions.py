@@ -9,7 +9,8 @@ import threading
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import reduce
+from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import TypeAlias
@@ -37,11 +38,11 @@ def load_function(settings: Settings, name: str, reference: str) -> Function:
         module = _import_file(path) if path else importlib.import_module(source)
     except (Exception, SystemExit) as error:
         raise InvalidRequest(f"{place}: {source} cannot be loaded: {_describe(error, settings)}") from None
-    function: Json = reduce(lambda owner, part: getattr(owner, part, None), attribute.split("."), module)
-    if not callable(function):
-        raise InvalidRequest(f'{place}: {source} has no function "{attribute}".')
-    loaded: Function = function
-    return loaded
+    with suppress(AttributeError):
+        function: Function = attrgetter(attribute)(module)
+        if callable(function):
+            return function
+    raise InvalidRequest(f'{place}: {source} has no function "{attribute}".')
 
 
 def _import_file(path: Path) -> ModuleType:
