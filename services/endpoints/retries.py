@@ -16,12 +16,13 @@ from thrice.services.endpoints.gate import Gate
 T = TypeVar("T")
 
 FIRST_PAUSE_S = 0.5
-LONGEST_PAUSE_S = 8
+MOST_DOUBLINGS = 4
 LONGEST_RETRY_AFTER_S = 300
 PATIENCE_S = 10
 """How long an endpoint may fail everything before its remaining retries are not waited for."""
 FREE_THROTTLES = 30
 DOWN_AFTER_CASES = 10
+DOWN_AFTER_CASES_TIMED_OUT = 5
 DOWN_AFTER_CASES_ONCE_UP = 30
 HURRY_AFTER_GIVING_UP = 2
 
@@ -133,7 +134,8 @@ class Tries:
         if exhausted:
             self._health.given_up += 1
             raise Unreached(setback.reason) from None
-        pause: float = min(LONGEST_PAUSE_S, FIRST_PAUSE_S * 2 ** min(max(failures - 1, 0), 10)) * random.uniform(0.7, 1)
+        doublings = min(max(failures - 1, 0), MOST_DOUBLINGS)
+        pause = FIRST_PAUSE_S * 2.0**doublings * random.uniform(0.7, 1)
         if (asked := setback.retry_after_s) is not None:
             if asked > LONGEST_RETRY_AFTER_S:
                 raise EndpointDown(phrase("calls.long_wait", reason=setback.reason, seconds=round(asked))) from None
@@ -169,4 +171,7 @@ class Tries:
         # An agent may fail some inputs at once and take its time over the others.
         if health.first_tries_in_flight and setback.fault is Fault.BROKEN:
             return False
-        return len(health.failing_cases) >= (DOWN_AFTER_CASES_ONCE_UP if health.answers else DOWN_AFTER_CASES)
+        if health.answers:
+            return len(health.failing_cases) >= DOWN_AFTER_CASES_ONCE_UP
+        timed_out = setback.fault is Fault.TIMED_OUT
+        return len(health.failing_cases) >= (DOWN_AFTER_CASES_TIMED_OUT if timed_out else DOWN_AFTER_CASES)

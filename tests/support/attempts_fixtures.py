@@ -1,5 +1,7 @@
 """Attempts of a run, made against the scripted server with no orchestrator around them."""
 
+from contextlib import closing
+
 import pytest
 
 from thrice.events.definitions.suites import Suite
@@ -11,6 +13,7 @@ from thrice.events.runs.events import started_subject
 from thrice.events.runs.plans import CaseOutline, RunStarted
 from thrice.services.endpoints import retries
 from thrice.services.endpoints.endpoints import Endpoints
+from thrice.services.orchestrator.attempts import Attempts
 from thrice.services.settings import Settings
 
 
@@ -41,8 +44,6 @@ class Rehearsal:
 
     async def start(self, target, *cases, suite=None, **plan):
         """`target` is a definition without its `ref`."""
-        from thrice.services.orchestrator.attempts import Attempts
-
         if self.endpoints is None:
             self.configure()
         suite = Suite.model_validate({"cases": cases, "rules": [{"not_contains": "sorry"}]} | (suite or {}))
@@ -91,7 +92,7 @@ def short_pauses(monkeypatch):
 
 @pytest.fixture
 async def rehearsal(scripted, tmp_path, short_pauses):
-    async with SqliteLog.open(tmp_path / "log.db") as log:
+    with closing(SqliteLog(tmp_path / "log.db")) as log:
         rehearsal = Rehearsal(scripted, log, tmp_path)
         yield rehearsal
         if rehearsal.endpoints:

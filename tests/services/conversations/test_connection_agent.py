@@ -75,7 +75,7 @@ async def test_plain_text_is_a_reply_and_cookies_are_not_kept(rehearsal, scripte
     ("answer", "says"),
     [
         ({"text": "hi", "id": 1}, "Its keys are: text, id."),
-        ({"tool_calls": [{"arguments": {}}]}, 'tool_calls[0]: "name" is required.'),
+        ({"tool_calls": [{"arguments": {}}]}, 'tool_calls[0].name: "name" is required.'),
         (lambda _: web.Response(status=204), "neither a reply nor a tool call"),
     ],
 )

@@ -118,6 +118,11 @@ async def test_an_external_report_is_judged(rehearsal):
     attempts = await rehearsal.start({"ref": "external:bot"}, HELLO)
     report = {"messages": (), "steps": ["greet"], "metrics": {"cost": 1}, "execution_url": "javascript:alert(1)"}
     done = await attempts.judge_report(0, 1, output="sorry", error=None, **report)
-    assert (done.rules[0].passed, done.steps, done.metrics, done.execution_url) == (False, ("greet",), {"cost": 1}, None)
+    assert (done.rules[0].passed, done.steps, done.metrics, done.execution_url) == (
+        False,
+        ("greet",),
+        {"cost": 1},
+        None,
+    )
     failed = await attempts.judge_report(0, 2, output=None, error="Crashed {badly}", **report)
     assert (Language.EN.word(failed.error), failed.rules) == ("Crashed {badly}", ())
