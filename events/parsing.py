@@ -33,6 +33,8 @@ def parse_json(body: bytes | str) -> Json:
     """JSON that can be stored: finite numbers, bounded nesting, and U+FFFD for half a surrogate pair."""
     try:
         value = pydantic_core.from_json(body, allow_inf_nan=False)
+        if b"Infinity" in pydantic_core.to_json(value):  # 1e999 overflows, which only the slow way refuses.
+            value = _parse_with_lone_surrogates(body)
     except (ValueError, TypeError):
         value = _parse_with_lone_surrogates(body)
     openers = body.count(b"{") + body.count(b"[") if isinstance(body, bytes) else body.count("{") + body.count("[")

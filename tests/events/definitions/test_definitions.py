@@ -82,7 +82,7 @@ def test_json_keeps_nul_and_mends_half_a_surrogate_pair():
     assert parse_json(rb'["\u0000", "\ud83d"]') == ["\0", "\ufffd"]
 
 
-@pytest.mark.parametrize("body", [b"NaN", b"{", b"\xff"])
+@pytest.mark.parametrize("body", [b"NaN", b"[1e999]", b"{", b"\xff"])
 def test_json_that_cannot_be_stored_is_refused(body):
     with pytest.raises(InvalidRequest):
         parse_json(body)
