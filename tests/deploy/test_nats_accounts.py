@@ -33,6 +33,8 @@ async def test_other_services_send_commands_and_hear_events_and_nothing_more(tmp
             assert "permissions violation" in str(await asyncio.wait_for(refusals.get(), 10))
         assert await log.head() == 0
 
+        # The misdirected acknowledgement stayed in the sender's account.
+        assert (await events.next_msg(10)).subject == "thrice.events.acme.run.r.9"
         await append_notes(log, [1])
         assert (await events.next_msg(10)).subject == "thrice.events.acme.run.r.1"
         await asyncio.gather(other.close(), own.close())

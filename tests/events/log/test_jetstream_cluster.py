@@ -1,0 +1,22 @@
+import asyncio
+from contextlib import aclosing
+
+import pytest
+
+from servers import nats_cluster
+from support.logs import append_notes, next_notes, notes
+from thrice.events.log.jetstream import JetStreamLog
+
+
+@pytest.mark.chaos
+async def test_the_log_outlives_its_leader(tmp_path, connect):
+    with nats_cluster(tmp_path) as nodes:
+        nc = await connect(",".join(node.url for node in nodes))
+        log = await JetStreamLog.open(nc, replicas=3)
+        async with aclosing(log.read(follow=True)) as batches:
+            following = asyncio.create_task(next_notes(batches, 301))
+            written = await append_notes(log, range(300))
+            nodes[int((await nc.jsm().stream_info("THRICE_EVENTS")).cluster.leader[1:])].kill()
+            written += await append_notes(log, [300])
+            assert await following == written
+        assert await notes(log.read("acme", "run.r")) == written
