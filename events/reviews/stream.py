@@ -17,6 +17,8 @@ EXAMPLES_PER_RULE = 5
 class Reviews:
     waivers: dict[str, Waiver] = field(default_factory=dict)
     """Those that stand, oldest first."""
+    grants: dict[str, Recorded[VerdictWaived]] = field(default_factory=dict)
+    """The event behind every waiver, revoked or not."""
     revocations: dict[str, Recorded[WaiverRevoked]] = field(default_factory=dict)
     disputes: dict[tuple[str, str], deque[ReviewerExample]] = field(default_factory=dict)
     """The latest, by the id and fingerprint of the rule."""
@@ -29,11 +31,14 @@ def reviews_of(suite_id: str) -> Stream[Reviews]:
 def evolve(reviews: Reviews, recorded: Recorded[Event]) -> Reviews:
     if holds(recorded, VerdictWaived):
         reviews.waivers[recorded.data.waiver_id] = Waiver.of(recorded)
+        reviews.grants[recorded.data.waiver_id] = recorded
     elif holds(recorded, WaiverRevoked):
         del reviews.waivers[recorded.data.waiver_id]
         reviews.revocations[recorded.data.waiver_id] = recorded
     elif holds(recorded, ReviewerFlagged) and not recorded.data.agrees:
         flag = recorded.data
         examples = reviews.disputes.setdefault((flag.rule_id, flag.rule_fingerprint), deque(maxlen=EXAMPLES_PER_RULE))
-        examples.append(ReviewerExample(rule_id=flag.rule_id, passed=flag.passed, quote=flag.quote, note=flag.note))
+        example = ReviewerExample(rule_id=flag.rule_id, passed=flag.passed, quote=flag.quote, note=flag.note)
+        if example not in examples:
+            examples.append(example)
     return reviews

@@ -18,6 +18,14 @@ class Waiver(VerdictWaived):
     def of(cls, recorded: Recorded[VerdictWaived]) -> Self:
         return cls(**dict(recorded.data), by=recorded.stamp.by, at=recorded.at, position=recorded.position)
 
+    def overlaps(self, other: "Waiver") -> bool:
+        """Whether another waiver excuses a failure that this one does."""
+        mine, theirs = (
+            {(each.case_id, each.case_fingerprint, rule.rule_id, rule.fingerprint) for rule in each.rules}
+            for each in (self, other)
+        )
+        return other.waiver_id != self.waiver_id and not mine.isdisjoint(theirs)
+
 
 def applies(waiver: Waiver, run: Recorded[RunStarted]) -> bool:
     """Order comes from the log and expiry from the run's start, so the answer never changes with the clock."""

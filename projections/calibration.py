@@ -1,0 +1,157 @@
+"""For each reviewer and rule: how many verdicts it gave, what people said of them, and how they compare with gold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from pydantic import TypeAdapter
+
+from thrice.events.event import Event, Recorded, holds
+from thrice.events.reviews.agreement import Confusion
+from thrice.events.reviews.events import ReviewerFlagged
+from thrice.events.runs.events import AttemptCompleted, RunFinished
+from thrice.events.runs.plans import RunStarted
+from thrice.events.values import Phrase, fingerprint
+from thrice.projections.paging import newest_first
+from thrice.projections.projection import Projection
+from thrice.projections.store.store import Reader, Transaction
+
+_RULE_BITS = 20
+
+
+@dataclass(slots=True)
+class CalibrationRow:
+    position: int
+    """Of the first verdict: its event, then its place among that attempt's rules."""
+    model: str
+    model_name: str
+    """What the provider calls it. Pointing `model` at another one starts a new count."""
+    rule_id: str
+    says: Phrase
+    reviewed: int = 0
+    disputed: int = 0
+    confirmed: int = 0
+    against_gold: Confusion = field(default_factory=Confusion)
+
+
+@cache
+def _format() -> TypeAdapter[CalibrationRow]:
+    return TypeAdapter(CalibrationRow)
+
+
+class Calibration(Projection):
+    schema = """
+    CREATE TABLE calibration (
+        position BIGINT PRIMARY KEY, tenant TEXT NOT NULL, model TEXT NOT NULL, model_name TEXT NOT NULL,
+        rule_id TEXT NOT NULL, state TEXT NOT NULL, UNIQUE (tenant, rule_id, model, model_name)
+    );
+    CREATE INDEX calibration_by_age ON calibration (tenant, position);
+    CREATE TABLE reviewed_runs (
+        tenant TEXT NOT NULL, run_id TEXT NOT NULL, model TEXT NOT NULL, model_name TEXT NOT NULL, finished BIGINT,
+        PRIMARY KEY (tenant, run_id)
+    );
+    CREATE TABLE flagged_verdicts (
+        tenant TEXT NOT NULL, verdict TEXT NOT NULL, agrees BIGINT NOT NULL, PRIMARY KEY (tenant, verdict, agrees)
+    );
+    """
+
+    async def apply(self, tx: Transaction, events: Sequence[Recorded[Event]]) -> None:
+        counts = _Counts(tx)
+        for recorded in events:
+            if holds(recorded, AttemptCompleted):
+                if any(rule.reviewed for rule in recorded.data.rules):
+                    await counts.add_attempt(recorded)
+            elif holds(recorded, RunStarted):
+                await counts.start(recorded)
+            elif holds(recorded, RunFinished):
+                await counts.finish(recorded)
+            elif holds(recorded, ReviewerFlagged):
+                await counts.add_flag(recorded)
+        await counts.save()
+
+
+@dataclass(frozen=True, slots=True)
+class _ReviewedRun:
+    model: str
+    model_name: str
+    finished: int | None
+
+
+class _Counts:
+    """The rows that one batch touches, each read once and written once."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        self._runs: dict[tuple[str, str], _ReviewedRun | None] = {}
+        self._rows: dict[tuple[str, str, str, str], CalibrationRow] = {}
+
+    async def start(self, recorded: Recorded[RunStarted]) -> None:
+        plan = recorded.data
+        if plan.reviewer:
+            row = (recorded.tenant, plan.run_id, plan.reviewer, plan.models[plan.reviewer].name)
+            await self._tx.execute("INSERT INTO reviewed_runs VALUES ($1, $2, $3, $4, NULL)", *row)
+
+    async def finish(self, recorded: Recorded[RunFinished]) -> None:
+        key = (recorded.tenant, recorded.data.run_id)
+        sql = "UPDATE reviewed_runs SET finished = $3 WHERE tenant = $1 AND run_id = $2"
+        await self._tx.execute(sql, *key, recorded.position)
+        self._runs.pop(key, None)
+
+    async def add_attempt(self, recorded: Recorded[AttemptCompleted]) -> None:
+        tenant, run = recorded.tenant, await self._run(recorded.tenant, recorded.data.run_id)
+        if run is None or run.finished:
+            return
+        for index, rule in enumerate(recorded.data.rules):
+            if not rule.reviewed or rule.passed is None:
+                continue
+            row = await self._row(tenant, run, rule.rule_id)
+            if row is None:
+                position = recorded.position << _RULE_BITS | index
+                row = CalibrationRow(position, run.model, run.model_name, rule.rule_id, rule.says)
+                self._rows[tenant, run.model, run.model_name, rule.rule_id] = row
+            row.says = rule.says
+            row.reviewed += 1
+            if rule.gold is not None:
+                row.against_gold.add(passed=rule.passed, gold=rule.gold)
+
+    async def add_flag(self, recorded: Recorded[ReviewerFlagged]) -> None:
+        """A verdict counts once as disputed, and once as confirmed, however many people say so."""
+        tenant, flag = recorded.tenant, recorded.data
+        verdict = fingerprint([flag.run_id, flag.case_id, flag.attempt, flag.rule_id])
+        sql = "INSERT INTO flagged_verdicts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING agrees"
+        is_first = await self._tx.rows(sql, tenant, verdict, int(flag.agrees))
+        run = await self._run(tenant, flag.run_id)
+        if is_first and run and (row := await self._row(tenant, run, flag.rule_id)):
+            row.confirmed += flag.agrees
+            row.disputed += not flag.agrees
+
+    async def save(self) -> None:
+        if self._rows:
+            await self._tx.execute_many(
+                "INSERT INTO calibration VALUES ($1, $2, $3, $4, $5, $6) "
+                "ON CONFLICT (position) DO UPDATE SET state = excluded.state",
+                [(row.position, *key, _format().dump_json(row).decode()) for key, row in self._rows.items()],
+            )
+
+    async def _run(self, tenant: str, run_id: str) -> _ReviewedRun | None:
+        if (tenant, run_id) not in self._runs:
+            sql = "SELECT model, model_name, finished FROM reviewed_runs WHERE tenant = $1 AND run_id = $2"
+            row = await self._tx.row(sql, tenant, run_id)
+            self._runs[tenant, run_id] = _ReviewedRun(*row) if row else None
+        return self._runs[tenant, run_id]
+
+    async def _row(self, tenant: str, run: _ReviewedRun, rule_id: str) -> CalibrationRow | None:
+        key = (tenant, run.model, run.model_name, rule_id)
+        if key not in self._rows:
+            sql = "SELECT state FROM calibration WHERE tenant = $1 AND model = $2 AND model_name = $3 AND rule_id = $4"
+            if stored := await self._tx.row(sql, *key):
+                self._rows[key] = _format().validate_json(stored[0])
+        return self._rows.get(key)
+
+
+async def list_calibration(
+    reader: Reader, tenant: str, *, model: str | None, rule_id: str | None, before: int | None
+) -> tuple[list[CalibrationRow], int | None]:
+    equal = {"tenant": tenant, "model": model, "rule_id": rule_id}
+    rows, following = await newest_first(reader, "calibration", "state", equal, before=before)
+    return [_format().validate_json(state) for (state,) in rows], following

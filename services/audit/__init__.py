@@ -1,0 +1,1 @@
+"""The audit trail: who decided what, read from the log alone, and an export that an outsider can check."""

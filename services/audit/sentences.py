@@ -1,0 +1,77 @@
+"""A decision, put in words."""
+
+from typing import assert_never
+
+from thrice.events.values import Json
+from thrice.services.audit.decisions import Decision, DecisionType
+from thrice.services.wording import Language
+
+_NAMES_SHOWN = 5
+_SUBJECTS = ("case_id", "rule_id", "run_id", "waiver_id", "suite_id", "target", "call_id", "proposal_id")
+
+
+class DecisionView(Decision):
+    sentence: str
+
+    @classmethod
+    def of(cls, decision: Decision, language: Language) -> "DecisionView":
+        key, more = _wording(decision, language)
+        return cls(**dict(decision), sentence=language.say(f"audit.{key}", **decision.facts() | more))
+
+
+def _wording(decision: Decision, language: Language) -> tuple[str, dict[str, Json]]:
+    """The sentence's key, and the arguments that it needs beside the decision's facts."""
+    more: dict[str, Json] = {}
+    match kind := DecisionType(decision.type):
+        case DecisionType.VERDICT_WAIVED:
+            key, more = "waived", {"count": len(decision.rule_ids or ()), "until": ""}
+            if decision.expires_at:
+                more["until"] = language.say("audit.until", moment=f"{decision.expires_at:%Y-%m-%d %H:%M}")
+        case DecisionType.WAIVER_REVOKED:
+            key = "revoked"
+        case DecisionType.REVIEWER_FLAGGED:
+            key = "confirmed" if decision.agrees else "disputed"
+            more = {"verdict": language.say("audit.a_pass" if decision.passed else "audit.a_failure")}
+        case DecisionType.CALLER_FLAGGED:
+            key = "caller_flagged"
+        case DecisionType.WENT_LIVE:
+            key, more = "went_live", {"tested": _tested(decision, language)}
+        case DecisionType.SUITE_SAVED:
+            key = "suite_created" if decision.revision == 1 else "suite_changed"
+            more = {"count": decision.cases, "edits": _edits(decision, language)}
+        case DecisionType.TARGET_SAVED:
+            key = "target_saved"
+        case DecisionType.PROPOSAL_ACCEPTED:
+            key = "accepted_for_target" if decision.target else "accepted_for_suite"
+            more = {"edits": _edits(decision, language)}
+        case DecisionType.CALL_ERASED:
+            key = "call_erased"
+        case DecisionType.BALANCE_CREDITED:
+            key = "credited"
+        case DecisionType.COMMAND_REFUSED:
+            facts = decision.facts()
+            named = [language.say(f"audit.of_{name}", name=facts[name]) for name in _SUBJECTS if name in facts]
+            key, more = "refused", {"about": f" ({', '.join(named)})" if named else ""}
+        case _:
+            assert_never(kind)
+    return key, more
+
+
+def _edits(decision: Decision, language: Language) -> str:
+    changes = (decision.changes or {}) | ({"targets_saved": list(decision.targets)} if decision.targets else {})
+    edits = [
+        language.say(f"audit.{key}", count=len(names), names=_some(names, language)) for key, names in changes.items()
+    ]
+    return language.say("audit.edits", edits=language.say("audit.between_edits").join(edits)) if edits else ""
+
+
+def _some(names: list[str], language: Language) -> str:
+    if len(names) <= _NAMES_SHOWN:
+        return ", ".join(names)
+    return language.say("audit.and_more", names=names[:_NAMES_SHOWN], more=len(names) - _NAMES_SHOWN)
+
+
+def _tested(decision: Decision, language: Language) -> str:
+    if decision.status and decision.status["tested"]:
+        return language.say("audit.tested", **decision.status)
+    return language.say("audit.not_tested")

@@ -1,0 +1,65 @@
+"""A tenant's decisions, gathered from the log."""
+
+import asyncio
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from thrice.events.log.log import EventLog
+from thrice.events.runs.events import started_subject
+from thrice.events.runs.plans import RunStarted
+from thrice.services.audit.decisions import Decision, decision_in
+
+_PREFIXES = ("reviews", "catalog", "refusal", "calls")
+_KEPT_TENANTS = 32
+
+
+class Entry(NamedTuple):
+    position: int
+    decision: Decision
+
+
+async def read_decisions(log: EventLog, tenant: str, *, after: int, up_to: int) -> list[Entry]:
+    """In the order of the log. All prefixes stop at one position, so that a later reading only adds to the end."""
+    entries = []
+    for prefix in _PREFIXES:
+        async for events in log.read(tenant, prefix, after=after):
+            for recorded in events:
+                if recorded.position <= up_to and (decision := decision_in(recorded)):
+                    entries.append(Entry(recorded.position, decision))
+    return sorted(entries, key=lambda entry: entry.position)
+
+
+@dataclass
+class _Trail:
+    entries: list[Entry] = field(default_factory=list)
+    read_up_to: int = 0
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+_trails: WeakKeyDictionary[EventLog, OrderedDict[str, _Trail]] = WeakKeyDictionary()
+
+
+async def trail_of(log: EventLog, tenant: str) -> list[Entry]:
+    """Up to the present, oldest first. It is kept while the log is open, so that each page reads only what is new."""
+    trails = _trails.setdefault(log, OrderedDict())
+    trail = trails.setdefault(tenant, _Trail())
+    trails.move_to_end(tenant)
+    if len(trails) > _KEPT_TENANTS:
+        trails.popitem(last=False)
+    async with trail.lock:
+        if (head := await log.head()) > trail.read_up_to:
+            fresh = await read_decisions(log, tenant, after=trail.read_up_to, up_to=head)
+            trail.entries += [await _with_suite(log, tenant, entry) for entry in fresh]
+            trail.read_up_to = head
+    return trail.entries
+
+
+async def _with_suite(log: EventLog, tenant: str, entry: Entry) -> Entry:
+    """A refused command names a run, and belongs with the decisions on that run's suite."""
+    decision = entry.decision
+    if decision.suite_id or not decision.run_id or not decision.run_id.isidentifier():
+        return entry
+    run = await log.get(tenant, started_subject(decision.run_id), RunStarted)
+    return entry._replace(decision=decision.model_copy(update={"suite_id": run.data.suite_id})) if run else entry

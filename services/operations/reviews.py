@@ -1,0 +1,130 @@
+"""Waiving, revoking and flagging, and the reviewer's calibration."""
+
+from thrice.events.event import Recorded
+from thrice.events.reviews import decisions
+from thrice.events.reviews.commands import FlagCaller, FlagReviewer, RevokeWaiver, Waive
+from thrice.events.reviews.events import CallerFlagged, ReviewerFlagged, VerdictWaived, WaiverRevoked
+from thrice.events.reviews.stream import reviews_of
+from thrice.events.runs.events import started_subject
+from thrice.events.runs.plans import CANDIDATE, RunStarted
+from thrice.events.values import Name, now
+from thrice.projections.calibration import list_calibration
+from thrice.projections.case_results import attempts_of, get_case
+from thrice.projections.flags import Flag
+from thrice.projections.run import get_run
+from thrice.projections.waivers import get_waiver
+from thrice.services.operations.operation import Command, Read, Request
+from thrice.services.operations.principals import WRITE
+from thrice.services.views.reviews import CalibrationView, WaiverView
+from thrice.services.views.view import Page, Paged, cursor_at
+
+
+class GetCalibration(Paged):
+    model: Name | None = None
+    rule_id: Name | None = None
+
+
+async def _judged(request: Request, command: Waive | FlagReviewer | FlagCaller) -> decisions.JudgedCase:
+    """The case with every attempt that is in the log, however far behind the read models were."""
+    async with (await request.app.caught_up()).snapshot() as reader:
+        run = await get_run(reader, request.tenant, command.run_id)
+        row = await get_case(reader, run.position, command.case_id)
+        attempts = (await attempts_of(reader, run.position, [row.case_index]))[row.case_index]
+    started = await request.app.log.get(request.tenant, started_subject(command.run_id), RunStarted)
+    assert started is not None
+    return decisions.JudgedCase(started, row.case.outline, [each for each in attempts if each.side == CANDIDATE])
+
+
+async def _waive(request: Request, command: Waive) -> Recorded[VerdictWaived]:
+    case, waiver_id = await _judged(request, command), request.new_id("waiver")
+    return await request.app.streams.decide(
+        request.tenant,
+        reviews_of(case.run.data.suite_id),
+        request.stamp,
+        lambda reviews: decisions.waive(reviews, command, case, waiver_id, now()),
+    )
+
+
+async def _revoke(request: Request, command: RevokeWaiver) -> Recorded[WaiverRevoked]:
+    waiver = await get_waiver(await request.app.caught_up(), request.tenant, command.waiver_id)
+    return await request.app.streams.decide(
+        request.tenant, reviews_of(waiver.suite_id), request.stamp, lambda reviews: decisions.revoke(reviews, command)
+    )
+
+
+async def _waiver(request: Request, recorded: Recorded[VerdictWaived | WaiverRevoked]) -> WaiverView:
+    reviews = await request.app.streams.state(request.tenant, reviews_of(recorded.data.suite_id))
+    return WaiverView.of(reviews, recorded.data.waiver_id)
+
+
+async def _flag_reviewer(request: Request, command: FlagReviewer) -> Recorded[ReviewerFlagged]:
+    flag = decisions.flag_reviewer(command, await _judged(request, command), request.new_id("flag"))
+    return await request.app.streams.decide(request.tenant, reviews_of(flag.suite_id), request.stamp, lambda _: flag)
+
+
+async def _flag_caller(request: Request, command: FlagCaller) -> Recorded[CallerFlagged]:
+    flag = decisions.flag_caller(command, await _judged(request, command), request.new_id("flag"))
+    return await request.app.streams.decide(request.tenant, reviews_of(flag.suite_id), request.stamp, lambda _: flag)
+
+
+async def _flag(request: Request, recorded: Recorded[ReviewerFlagged | CallerFlagged]) -> Flag:
+    return Flag.of(recorded)
+
+
+async def _calibration(request: Request, query: GetCalibration) -> Page[CalibrationView]:
+    rows, following = await list_calibration(
+        await request.app.readable(), request.tenant, model=query.model, rule_id=query.rule_id, before=query.key
+    )
+    items = [CalibrationView.of(row, request.language) for row in rows]
+    return Page[CalibrationView](items=items, next_cursor=cursor_at(following))
+
+
+WAIVE = Command(
+    name="VerdictWaived",
+    summary="Stop a failure from counting, on this run and on the suite's later ones.",
+    route="/evaluations/runs/{run_id}/waivers",
+    input=Waive,
+    output=WaiverView,
+    roles=WRITE,
+    handler=_waive,
+    answer=_waiver,
+)
+REVOKE_WAIVER = Command(
+    name="RevokeWaiver",
+    summary="Bring a waived failure back, on every run.",
+    route="/evaluations/waivers/{waiver_id}/revoke",
+    input=RevokeWaiver,
+    output=WaiverView,
+    roles=WRITE,
+    handler=_revoke,
+    answer=_waiver,
+    status=200,
+)
+FLAG_REVIEWER = Command(
+    name="ReviewerFlagged",
+    summary="Dispute or confirm one of the reviewer's verdicts. No verdict changes.",
+    route="/evaluations/runs/{run_id}/reviewer-flags",
+    input=FlagReviewer,
+    output=Flag,
+    roles=WRITE,
+    handler=_flag_reviewer,
+    answer=_flag,
+)
+FLAG_CALLER = Command(
+    name="CallerFlagged",
+    summary="Report a problem with the test caller in one attempt. No verdict changes.",
+    route="/evaluations/runs/{run_id}/caller-flags",
+    input=FlagCaller,
+    output=Flag,
+    roles=WRITE,
+    handler=_flag_caller,
+    answer=_flag,
+)
+GET_CALIBRATION = Read(
+    name="GetCalibration",
+    summary="List, by reviewer and rule, the verdicts given, the flags on them and the agreement with gold answers.",
+    route="/evaluations/calibration",
+    input=GetCalibration,
+    output=Page[CalibrationView],
+    handler=_calibration,
+)
