@@ -77,7 +77,9 @@ async def list_decisions(
 
 @audit.command()
 @command
-async def export(session: Session, file: Annotated[Path, typer.Argument(help="Where to write the JSON Lines.")]) -> None:
+async def export(
+    session: Session, file: Annotated[Path, typer.Argument(help="Where to write the JSON Lines.")]
+) -> None:
     """Write every decision to a signed file that an outsider can verify."""
     async with _log_only(session) as client:
         body = (await client.call(EXPORT, {})).body
@@ -111,7 +113,7 @@ async def verify(
         Path | None, typer.Option(metavar="FILE", help="The earlier export's key, if it has changed since.")
     ] = None,
 ) -> int:
-    """Check an export, with no settings, store or network. Exits 1 and names the first bad line if it is not genuine."""
+    """Check an export, with no settings, store or network. A bad file exits 1, naming its first bad line."""
     from thrice.services.audit import chain
     from thrice.services.audit.keys import read_public_key
 
