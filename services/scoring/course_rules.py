@@ -44,16 +44,7 @@ def max_latency(limit_ms: float, conduct: Conduct) -> Finding:
 
 
 def _waits(conduct: Conduct) -> list[tuple[float, int]]:
-    """How long the target took to come to each reply, counting the tool rounds on the way to it."""
-    waits: list[tuple[float, int]] = []
-    waited_ms = 0.0
-    for index in range(conduct.conversation.given, len(conduct.messages)):
-        message = conduct.messages[index]
-        if message.role == "assistant" and message.latency_ms is not None:
-            waited_ms += message.latency_ms
-            waits.append((waited_ms, index))
-        if message.is_reply or message.role == "user":
-            waited_ms = 0.0
+    waits = [(ms, index) for index in conduct.turns if (ms := conduct.messages[index].latency_ms) is not None]
     total_ms = conduct.conversation.latency_ms
     if not waits and total_ms is not None and len(conduct.replies) == 1:
         return [(total_ms, conduct.replies[0][0])]
