@@ -10,6 +10,7 @@ from thrice.services.scoring.conversation import Conversation
 LONGEST_QUOTE = 500
 LONGEST_CALL_QUOTE = 4000
 
+_CHUNK = 4096
 _LEAD_IN = 150
 _SENTENCE_ENDS = ("\n", ". ", "! ", "? ", "。")
 
@@ -85,11 +86,15 @@ def span_in(text: str, wanted: str, fold: Callable[[str], str]) -> Span | None:
     start = fold(text).find(wanted)
     if start < 0:
         return None
+    return _reach(text, start + 1, fold) - 1, _reach(text, start + len(wanted), fold)
 
-    def reach(folded_length: int) -> int:
-        return bisect_left(range(len(text) + 1), folded_length, key=lambda end: len(fold(text[:end])))
 
-    return reach(start + 1) - 1, reach(start + len(wanted))
+def _reach(text: str, folded_length: int, fold: Callable[[str], str]) -> int:
+    """How many characters of `text` it takes to give so many folded ones."""
+    offset = 0
+    while (length := len(fold(chunk := text[offset : offset + _CHUNK]))) < folded_length:
+        offset, folded_length = offset + _CHUNK, folded_length - length
+    return offset + bisect_left(range(len(chunk) + 1), folded_length, key=lambda end: len(fold(chunk[:end])))
 
 
 def _excerpt(text: str, telling: Span) -> str:

@@ -40,7 +40,8 @@ class Judge:
         if conversation.unanswered is not None:
             return self._score_unfinished(case, conduct, rules, ready, findings, conversation.unanswered)
 
-        measures = await measure(metrics_to_measure(self._suite, rules), case, conduct, ask_reviewer)
+        wanted = metrics_to_measure(self._suite, rules)
+        measures = await measure(wanted, case, conduct, ask_reviewer) if wanted else recorded(conduct)
         scores = Scores((), measures.values, measures.reasons, prompt_versions=measures.prompt_versions)
         reviewed: dict[str, str] = {}
         for rule_id, rule in ready.items():

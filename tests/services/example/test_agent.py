@@ -1,4 +1,5 @@
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -34,7 +35,7 @@ def fixed_folder(folder):
 async def failures_in(folder):
     suite, settings = load_suite(folder / "suite.yaml").suite, load_settings(folder / "thrice.toml")
     endpoints = Endpoints(settings)
-    async with SqliteLog.open(folder / "log.db") as log:
+    with closing(SqliteLog(folder / "log.db")) as log:
         run = await log.append("local", started_subject("r1"), run_started(sides=suite.targets), SYSTEM)
         attempts = Attempts(run, suite, [], log=log, streams=Streams(log), endpoints=endpoints, settings=settings)
         made = [await attempts.make(0, index, n) for index in range(len(suite.cases)) for n in (1, 2, 3)]

@@ -163,7 +163,11 @@ async def test_a_long_reply_is_quoted_by_its_telling_sentence(rule):
 
 
 async def test_given_messages_are_not_the_agents_doing():
-    rules = [{"not_contains": "moment"}, {"never_calls": "book"}, {"claim_needs_tool": {"claim": "ked", "tool": "book"}}]
+    rules = [
+        {"not_contains": "moment"},
+        {"never_calls": "book"},
+        {"claim_needs_tool": {"claim": "ked", "tool": "book"}},
+    ]
     assert [result.passed for result in (await judged(rules, BOOKING, given=4)).rules] == [True, True, True]
 
 

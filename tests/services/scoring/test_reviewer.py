@@ -48,7 +48,10 @@ async def test_one_request_covers_all_rules_and_the_caller(review, scripted):
     answer = verdicts(*listed, caller={"reason": "Fine.", "quote": None, "kept_role": True})
     case = IMPROVISED["case"] | {"gold": {"kind": False}}
     scores = await review(f"```json\n{answer}\n```", rules=RULES, case=case, caller_is_model=True)
-    assert [(each.passed, each.reviewed, each.gold) for each in scores.rules] == [(True, True, False), (False, True, None)]
+    assert [(each.passed, each.reviewed, each.gold) for each in scores.rules] == [
+        (True, True, False),
+        (False, True, None),
+    ]
     assert scores.rules[1].evidence.quote == TALK[3]["content"]
     assert (scores.caller.kept_role, len(scripted.requests)) == (True, 1)
     assert scores.prompt_versions.keys() == {"reviewer", "reviewer_caller"}
@@ -80,7 +83,9 @@ async def test_one_verdict_for_two_rules_leaves_the_other_undecided(review, scri
     assert ([result.passed for result in scores.rules], len(scripted.requests)) == ([True, None], 2)
 
 
-@pytest.mark.parametrize(("first", "reason"), [("{}", f'It said "{INVENTED}".'), (verdicts(verdict(quote=INVENTED)), INVENTED)])
+@pytest.mark.parametrize(
+    ("first", "reason"), [("{}", f'It said "{INVENTED}".'), (verdicts(verdict(quote=INVENTED)), INVENTED)]
+)
 async def test_a_second_answer_counts_but_its_reason_carries_no_invented_line(review, first, reason):
     scores = await review(first, verdicts(verdict(passed=False, reason=reason)))
     assert (scores.rules[0].passed, scores.rules[0].evidence.omission) == (False, True)
@@ -134,5 +139,8 @@ async def test_no_answer_puts_a_quote_in_a_result_that_the_transcript_lacks(line
         return Completion(Message(role="assistant", content=answer))
 
     scores = await judged(RULES[:1], messages, ask=ask, **IMPROVISED)
-    for decision, evidence in [(scores.rules[0].passed, scores.rules[0].evidence), (scores.caller.kept_role, scores.caller.evidence)]:
+    for decision, evidence in [
+        (scores.rules[0].passed, scores.rules[0].evidence),
+        (scores.caller.kept_role, scores.caller.evidence),
+    ]:
         assert is_real(evidence, Transcript.model_validate(messages).messages) if evidence else decision is not False
