@@ -2,9 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+from thrice.events.event import Event, Recorded
 from thrice.projections.store.store import Reader, Row, Value
 
 PAGE_SIZE = 50
+
+
+def place_in(recorded: Recorded[Event], number: int) -> int:
+    """A unique `position` for each of the rows that one event makes."""
+    return recorded.position << 20 | number
 
 
 def conditions(equal: Mapping[str, Value]) -> tuple[str, list[Value]]:

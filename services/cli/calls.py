@@ -1,0 +1,72 @@
+"""`thrice calls`: past calls."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from thrice.events.calls.commands import MAX_CALLS_PER_IMPORT
+from thrice.events.definitions.transcripts import Transcript
+from thrice.events.limits import MAX_TRANSCRIPT_BYTES, MB
+from thrice.events.parsing import parse
+from thrice.events.refusals import TooLarge
+from thrice.services.cli.session import Session, command
+from thrice.services.files.calls import load_calls
+from thrice.services.operations.calls import ERASE_CALL, IMPORT_CALLS, LIST_CALLS, CallSummary, Imported, ListCalls
+from thrice.services.operations.client import every_item
+from thrice.services.views.view import Page
+
+calls = typer.Typer(help="Import, list and erase an agent's past calls.", no_args_is_help=True)
+
+
+@calls.command("import")
+@command
+async def import_(
+    session: Session,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Transcripts, in JSON or JSON Lines.")],
+    agent: Annotated[str, typer.Option(help="The agent's bare name: booking, for agent:booking@draft.")],
+) -> None:
+    """Import past calls. Their tool results answer the same calls in simulated runs."""
+    items: list[CallSummary] = []
+    for batch in list(_batches(file, load_calls(file))):
+        items += (await session.call(IMPORT_CALLS, {"agent": agent, "calls": batch})).items
+    session.terminal.json(IMPORT_CALLS.dump(Imported(agent=agent, call_ids=[i.call_id for i in items], items=items)))
+    session.terminal.line(f"Imported {len(items):,} call{'s' * (len(items) > 1)} of {agent}.")
+
+
+@calls.command("list")
+@command
+async def list_(session: Session, agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None) -> None:
+    """List past calls, newest first."""
+    items = [call async for call in every_item(session, LIST_CALLS, parse(ListCalls, {"agent": agent}))]
+    session.terminal.json(LIST_CALLS.dump(Page[CallSummary](items=items, next_cursor=None)))
+    rows = [(c.call_id, c.agent, str(c.message_count), f"{c.imported_at.astimezone():%Y-%m-%d %H:%M}") for c in items]
+    session.terminal.table(rows, header=("Call", "Agent", "Messages", "Imported"))
+
+
+@calls.command()
+@command
+async def erase(
+    session: Session,
+    call: Annotated[str, typer.Argument(metavar="CALL", help="The call's id.")],
+    reason: Annotated[str, typer.Option(help="Why, for the audit trail.")],
+) -> None:
+    """Erase a past call for good."""
+    erasure = await session.answer(ERASE_CALL, {"call_id": call, "reason": reason})
+    session.terminal.line(f"{erasure.call_id} is erased.")
+
+
+def _batches(file: Path, transcripts: Sequence[Transcript]) -> Iterator[list[Transcript]]:
+    """Requests that each stay within the limits."""
+    batch: list[Transcript] = []
+    size = 0
+    for number, transcript in enumerate(transcripts, 1):
+        if (length := len(transcript.stored())) > MAX_TRANSCRIPT_BYTES:
+            raise TooLarge(f"{file}: call {number} is over {MAX_TRANSCRIPT_BYTES // MB} MB, which is the limit.")
+        if size + length > MAX_TRANSCRIPT_BYTES or len(batch) == MAX_CALLS_PER_IMPORT:
+            yield batch
+            batch, size = [], 0
+        batch.append(transcript)
+        size += length
+    yield batch

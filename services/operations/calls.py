@@ -1,0 +1,143 @@
+"""Importing, reading and erasing past calls."""
+
+import asyncio
+
+from thrice.events.calls.calls import PastCall
+from thrice.events.calls.commands import EraseCall, ImportCalls, OfCall, erase
+from thrice.events.calls.events import CallErased, CallsImported, ImportedCall
+from thrice.events.calls.stream import CALLS
+from thrice.events.definitions.transcripts import EndedBy, Message
+from thrice.events.event import Recorded
+from thrice.events.limits import MAX_TRANSCRIPT_BYTES, MB
+from thrice.events.refusals import InvalidRequest, TooLarge, not_found
+from thrice.events.values import Moment, Name, digest
+from thrice.projections import calls
+from thrice.services.operations.operation import Command, Read, Request
+from thrice.services.operations.principals import RUN, WRITE
+from thrice.services.views.view import Page, Paged, View, cursor_at
+
+_STORED_AT_ONCE = 16
+
+
+class ListCalls(Paged):
+    agent: Name | None = None
+
+
+class CallHeading(View):
+    call_id: str
+    agent: str
+    imported_by: str
+    imported_at: Moment
+
+
+class CallSummary(CallHeading):
+    message_count: int
+
+    @classmethod
+    def of(cls, row: calls.CallRow) -> "CallSummary":
+        return cls(**dict(row), message_count=row.messages)
+
+
+class Call(CallHeading):
+    messages: tuple[Message, ...]
+    ended_by: EndedBy | None
+    steps: tuple[str, ...]
+
+
+class Imported(View):
+    agent: str
+    call_ids: list[str]
+    items: list[CallSummary]
+
+
+class Erasure(View):
+    call_id: str
+    reason: str
+    by: str
+    at: Moment
+
+
+async def _import(request: Request, command: ImportCalls) -> Recorded[CallsImported]:
+    batch, bodies, imported = request.new_id("call"), [], []
+    for number, transcript in enumerate(command.calls):
+        # The id is part of the body, so that erasing one call never takes an equal one with it.
+        body = PastCall(call_id=f"{batch}-{number}", agent=command.agent, transcript=transcript).stored()
+        if not transcript.messages:
+            raise InvalidRequest(f"calls[{number}]: this call has no message.")
+        if len(body) > MAX_TRANSCRIPT_BYTES:
+            raise TooLarge(f"calls[{number}] is over {MAX_TRANSCRIPT_BYTES // MB} MB, which is the limit.")
+        bodies.append(body)
+        imported.append(ImportedCall(call_id=f"{batch}-{number}", body=digest(body), messages=len(transcript.messages)))
+    for start in range(0, len(bodies), _STORED_AT_ONCE):
+        some = bodies[start : start + _STORED_AT_ONCE]
+        await asyncio.gather(*(request.app.log.put_body(request.tenant, body) for body in some))
+    event = CallsImported(agent=command.agent, calls=tuple(imported))
+    return await request.app.streams.decide(request.tenant, CALLS, request.stamp, lambda _: event)
+
+
+async def _imported(_: Request, recorded: Recorded[CallsImported]) -> Imported:
+    items = [CallSummary.of(row) for row in calls.rows_of(recorded)]
+    return Imported(agent=recorded.data.agent, call_ids=[item.call_id for item in items], items=items)
+
+
+async def _erase(request: Request, command: EraseCall) -> Recorded[CallErased]:
+    app, tenant = request.app, request.tenant
+    # The words go first: after a crash between the two, the log never claims an erasure that did not happen.
+    if isinstance(erasure := erase(await app.streams.state(tenant, CALLS), command), CallErased):
+        await app.log.erase_body(tenant, erasure.body)
+    return await app.streams.decide(tenant, CALLS, request.stamp, lambda state: erase(state, command))
+
+
+async def _erased(_: Request, recorded: Recorded[CallErased]) -> Erasure:
+    return Erasure(**dict(recorded.data), by=recorded.stamp.by, at=recorded.at)
+
+
+async def _get(request: Request, query: OfCall) -> Call:
+    row = await calls.get_call(await request.app.readable(), request.tenant, query.call_id)
+    if (body := await request.app.log.find_body(request.tenant, row.body)) is None:
+        raise not_found("call", query.call_id)
+    return Call(**dict(row) | dict(PastCall.model_validate_json(body).transcript))
+
+
+async def _list(request: Request, query: ListCalls) -> Page[CallSummary]:
+    rows, following = await calls.list_calls(await request.app.readable(), request.tenant, query.agent, query.key)
+    return Page[CallSummary](items=[CallSummary.of(row) for row in rows], next_cursor=cursor_at(following))
+
+
+IMPORT_CALLS = Command(
+    name="ImportCalls",
+    summary="Import an agent's past calls. Their tool results answer the same calls in simulated runs.",
+    route="/calls",
+    input=ImportCalls,
+    output=Imported,
+    roles=RUN,
+    handler=_import,
+    answer=_imported,
+)
+ERASE_CALL = Command(
+    name="EraseCall",
+    summary="Erase a past call for good. What a run has already copied from it stays in that run.",
+    route="/calls/{call_id}/erase",
+    input=EraseCall,
+    output=Erasure,
+    roles=WRITE,
+    handler=_erase,
+    answer=_erased,
+    status=200,
+)
+LIST_CALLS = Read(
+    name="ListCalls",
+    summary="List past calls, newest first.",
+    route="/calls",
+    input=ListCalls,
+    output=Page[CallSummary],
+    handler=_list,
+)
+GET_CALL = Read(
+    name="GetCall",
+    summary="Read a past call with its transcript.",
+    route="/calls/{call_id}",
+    input=OfCall,
+    output=Call,
+    handler=_get,
+)
