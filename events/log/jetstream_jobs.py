@@ -116,7 +116,7 @@ class JetStreamJobs(Jobs):
             if earlier and earlier.absorb(lease):
                 continue
             # This process gets the job anew only once its earlier self has let go.
-            while earlier and earlier.kept:  # noqa: ASYNC110
+            while earlier and earlier.kept:
                 await asyncio.sleep(0.01)
             self._leases[lease.job] = lease
             return lease
