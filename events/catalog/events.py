@@ -2,7 +2,8 @@
 
 from thrice.events.definitions.targets import Target
 from thrice.events.event import Event
-from thrice.events.values import Frozen
+from thrice.events.runs.events import Readiness
+from thrice.events.values import Frozen, Moment, Phrase
 
 
 class Edits(Frozen):
@@ -33,12 +34,32 @@ class SuiteSaved(Event):
     """Those of its targets that are new or changed."""
     changes: SuiteChanges | None = None
     from_file: bool = False
+    proposal_id: str | None = None
+    """The proposal whose acceptance this is."""
 
 
 class TargetSaved(Event):
     target: Target
+    proposal_id: str | None = None
+    """The proposal whose acceptance this is."""
+
+
+class StatusSeen(Frozen):
+    """How a version had been tested, at one moment."""
+
+    tested: bool
+    sentence: Phrase
+    run_id: str | None = None
+    suite_id: str | None = None
+    tested_at: Moment | None = None
+    readiness: Readiness | None = None
+    passed_every_time: int | None = None
+    cases: int | None = None
 
 
 class WentLive(Event):
     target: Target
     """The version that is now live."""
+    frozen_from: str | None = None
+    replaces: str | None = None
+    status: StatusSeen | None = None

@@ -50,7 +50,7 @@ class ReviewerExample(Frozen):
 
 @dataclass(frozen=True, slots=True)
 class CaseOutline:
-    """What results need to know of a case. A run's outlines are in the order of its frozen suite's cases."""
+    """What results and estimates need to know of a case. A run's outlines are in the order of its frozen suite."""
 
     id: str
     name: str
@@ -59,6 +59,14 @@ class CaseOutline:
     attempts: int
     earlier_index: int | None = None
     """Where the run named by `from_run` has this case."""
+    size: int = 0
+    """The characters of its texts."""
+    turns: int = 1
+    """The replies that the target is expected to give: none when the conversation is stored."""
+    improvised: bool = False
+    """A model plays its caller."""
+    reviews: int = 0
+    """The requests to the reviewer that an attempt takes."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -107,6 +115,8 @@ class RunStarted(Event):
 
     estimated: Amount | None = None
     estimated_total: Amount | None = None
+    reservation: str | None = None
+    """The token of its reservation. A run without one is not held to the balance."""
     max_cost: Amount | None = None
     concurrency: int = 16
     deadline_s: float | None = None

@@ -4,7 +4,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel
 
@@ -14,6 +14,9 @@ from thrice.projections.store.store import Reader
 from thrice.services.app import App
 from thrice.services.operations.principals import MEMBER, Principal
 from thrice.services.wording import Language
+
+if TYPE_CHECKING:
+    from thrice.services.views.cost_cards import CostCard
 
 In = TypeVar("In", bound=BaseModel)
 Out = TypeVar("Out", bound=BaseModel)
@@ -79,5 +82,7 @@ class Command(Operation[In, Out]):
     """From that event alone, so that a repeat of the idempotency key gets it too."""
     is_over: Callable[[Request, Recorded[Any]], Awaitable[bool]] | None = None
     """What `?wait` waits for."""
+    estimate: "Callable[[Request, In], Awaitable[CostCard]] | None" = None
+    """For a command that spends: its cost card, from `billing.cards.cost_card`. It must store and spend nothing."""
     method: Literal["GET", "POST"] = "POST"
     status: int = 201

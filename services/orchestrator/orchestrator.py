@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 from thrice.events.log.jobs import Claim, Job
 from thrice.events.refusals import Unavailable
+from thrice.events.values import now
+from thrice.projections.reservations import tenants_with_reservations
 from thrice.services.app import App
 
 logger = logging.getLogger(__name__)
@@ -18,6 +20,7 @@ Carrier: TypeAlias = Callable[[App, Job], Coroutine[Any, Any, bool]]
 # By name, so that a command which starts no job loads none of this.
 _CARRIERS = {"run": "thrice.services.orchestrator.owner:carry_run"}
 _RETRY_S = 2
+_SWEEP_S = 15
 
 
 class Orchestrator:
@@ -27,9 +30,25 @@ class Orchestrator:
     async def run(self) -> None:
         """Returns once the process is draining and every job has been finished or handed back."""
         async with asyncio.TaskGroup() as tasks:
-            taking = tasks.create_task(self._take_jobs(tasks))
+            duties = [tasks.create_task(self._take_jobs(tasks))]
+            if self._app.serving:
+                duties.append(tasks.create_task(self._sweep_reservations()))
             await self._app.draining.wait()
-            taking.cancel()
+            for duty in duties:
+                duty.cancel()
+
+    async def _sweep_reservations(self) -> None:
+        from thrice.services.billing.reservations import sweep
+
+        while True:
+            try:
+                for tenant in await tenants_with_reservations(await self._app.readable()):
+                    await sweep(self._app, tenant, now())
+            except Unavailable as fault:
+                logger.warning("reservations cannot be swept: %s", fault.message)
+            except Exception:
+                logger.exception("the sweep of reservations was interrupted")
+            await asyncio.sleep(_SWEEP_S)
 
     async def _take_jobs(self, tasks: asyncio.TaskGroup) -> None:
         while True:

@@ -10,6 +10,8 @@ from thrice.events.refusals import InvalidRequest
 from thrice.events.runs.commands import StartRun
 from thrice.events.runs.plans import CaseOutline
 from thrice.events.values import content_fingerprint
+from thrice.services.billing.guesses import size_of, turns_of
+from thrice.services.scoring.needs import reviewer_requests
 
 _NOT_SAID_TO_THE_AGENT = Case.model_fields.keys() - {"input", "caller", "vars", "tools"}
 
@@ -39,10 +41,20 @@ def choose_cases(suite: Suite, command: StartRun, earlier: Earlier | None) -> tu
         case = _with_output(written, command.outputs[index] if index < len(command.outputs) else None, command.fresh)
         counterpart = counterparts.get(index)
         count = earlier.outlines[counterpart].attempts if earlier and counterpart is not None else case.stored_attempts
+        is_called = not (earlier or case.stored_attempts)
         cases.append(case)
         outlines.append(
             CaseOutline(
-                case.case_id, case.title, written.fingerprint, suite.is_critical(case), count or attempts, counterpart
+                id=case.case_id,
+                name=case.title,
+                fingerprint=written.fingerprint,
+                critical=suite.is_critical(case),
+                attempts=count or attempts,
+                earlier_index=counterpart,
+                size=size_of(case),
+                turns=turns_of(case) if is_called else 0,
+                improvised=is_called and case.caller is not None and bool(case.caller.goal),
+                reviews=reviewer_requests(suite, case),
             )
         )
     if earlier and all(outline.earlier_index is None for outline in outlines):

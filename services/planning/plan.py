@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pydantic_core
 
 from thrice.events.calls.stream import CALLS
 from thrice.events.catalog.commands import as_stored
 from thrice.events.catalog.stream import CATALOG
-from thrice.events.definitions.cases import Case
 from thrice.events.definitions.metrics import Metric, MetricKind
 from thrice.events.definitions.suites import Suite
 from thrice.events.definitions.targets import Target
@@ -21,13 +21,15 @@ from thrice.events.runs.commands import StartRun
 from thrice.events.runs.events import started_subject
 from thrice.events.runs.plans import CaseOutline, Purpose, ReviewerExample, RunStarted, Source, outline_format
 from thrice.events.values import digest
+from thrice.services.billing.estimates import earlier_runs, forecast_run
+from thrice.services.billing.forecasts import Forecast
 from thrice.services.billing.prices import terms_of
 from thrice.services.bodies import suite_body
 from thrice.services.conversations.checks import check_target
 from thrice.services.operations.operation import Request
 from thrice.services.planning.cases import Earlier, choose_cases
+from thrice.services.planning.memo import Latest
 from thrice.services.planning.sides import choose_sides
-from thrice.services.scoring.needs import reviewer_requests
 
 EXTERNAL_DEADLINE_S = 3600
 
@@ -39,36 +41,45 @@ class Plan:
     outlines: list[CaseOutline]
     bodies: dict[str, bytes]
     """What the run refers to and the log may not have yet, by digest."""
+    forecast: Forecast
+
+
+class _Chosen(NamedTuple):
+    suite: Suite
+    outlines: list[CaseOutline]
+    suite_body: str
+    outline_body: str
+    bodies: dict[str, bytes]
+
+
+_chosen: Latest[_Chosen] = Latest()
+_forecasts: Latest[Forecast] = Latest()
 
 
 async def plan_run(
     request: Request, command: StartRun, *, purpose: Purpose = Purpose.TEST, run_id: str | None = None
 ) -> Plan:
     app, tenant = request.app, request.tenant
-    bodies: dict[str, bytes] = {}
-
-    def keep(body: bytes) -> str:
-        bodies[name := digest(body)] = body
-        return name
-
-    whole, saved_body = await _suite_of(request, command, purpose)
-    suite, outlines = choose_cases(whole, command, await _earlier(request, command.from_run))
+    whole, whole_body, unsaved_body = await _suite_of(request, command, purpose)
+    chosen = await _choose(request, command, whole, whole_body, unsaved_body)
+    suite, outlines = chosen.suite, chosen.outlines
     called = [] if command.from_run else [case for case in suite.cases if not case.stored_attempts]
     source = Source.TARGET if len(called) == len(outlines) else Source.MIXED if called else Source.SUPPLIED
 
     catalog = await app.streams.state(tenant, CATALOG)
     name = command.target or suite.target
     sides = choose_sides(catalog, command.suite.targets if command.suite else (), name, command.compare, source)
-    is_saved = saved_body is not None and bool(sides) and catalog.find_target(sides[0].ref) == sides[0]
+    is_saved = unsaved_body is None and bool(sides) and catalog.find_target(sides[0].ref) == sides[0]
     planned_attempts = _count_attempts(outlines, sides)
 
     is_external = bool(called) and sides[0].is_external
     spoken_to = sides if called and not is_external else ()
     for side in spoken_to:
         check_target(app.settings, tenant, side, called, command.tools, app.endpoints)
-    caller, reviewer = _choose_models(request, suite, called if spoken_to else ())
+    caller, reviewer = _choose_models(request, outlines, is_spoken=bool(spoken_to))
     metrics = _metrics(suite, outlines, compared=len(sides) > 1)
     past_calls = await _past_calls(request, spoken_to)
+    past_calls_bodies = _by_digest(pydantic_core.to_json(past_calls)) if past_calls else {}
 
     run = RunStarted(
         run_id=run_id or request.new_id("run"),
@@ -82,8 +93,8 @@ async def plan_run(
         meta=command.meta,
         attempts=suite.attempts,
         purpose=purpose,
-        suite_body=saved_body if saved_body and suite is whole else keep(suite_body(suite)),
-        outline_body=keep(outline_format().dump_json(outlines, exclude_defaults=True)),
+        suite_body=chosen.suite_body,
+        outline_body=chosen.outline_body,
         cases=len(outlines),
         planned_attempts=planned_attempts,
         metrics=metrics,
@@ -91,7 +102,7 @@ async def plan_run(
         sides=sides,
         from_run=command.from_run,
         tools=command.tools,
-        past_calls_body=keep(pydantic_core.to_json(past_calls)) if past_calls else None,
+        past_calls_body=next(iter(past_calls_bodies), None),
         models=_freeze_models(request, spoken_to, caller, reviewer),
         caller=caller,
         reviewer=reviewer,
@@ -100,24 +111,49 @@ async def plan_run(
         concurrency=command.concurrency,
         deadline_s=command.deadline_s or (EXTERNAL_DEADLINE_S if is_external else None),
     )
-    return Plan(run, suite, outlines, bodies)
+    forecast = await _forecast(request, run, outlines)
+    run = run.model_copy(update={"estimated": forecast.estimated, "estimated_total": forecast.estimated_total})
+    return Plan(run, suite, outlines, chosen.bodies | past_calls_bodies, forecast)
 
 
-async def _suite_of(request: Request, command: StartRun, purpose: Purpose) -> tuple[Suite, str | None]:
-    """The suite, and its digest if that is what the catalog holds."""
+def _by_digest(body: bytes) -> dict[str, bytes]:
+    return {digest(body): body}
+
+
+async def _choose(request: Request, command: StartRun, whole: Suite, name: str, unsaved: bytes | None) -> _Chosen:
+    key = (request.tenant, name, unsaved is None, command.outputs, command.fresh, command.only, command.attempts)
+    if not command.from_run and (chosen := _chosen.get(key)):
+        return chosen
+    suite, outlines = choose_cases(whole, command, await _earlier(request, command.from_run))
+    of_suite = _by_digest(suite_body(suite)) if suite is not whole else {name: unsaved} if unsaved else {}
+    of_outlines = _by_digest(outline_format().dump_json(outlines, exclude_defaults=True))
+    chosen = _Chosen(suite, outlines, next(iter(of_suite), name), next(iter(of_outlines)), of_suite | of_outlines)
+    return chosen if command.from_run else _chosen.keep(key, chosen)
+
+
+async def _forecast(request: Request, run: RunStarted, outlines: Sequence[CaseOutline]) -> Forecast:
+    earlier = await earlier_runs(request.app, request.tenant, run)
+    known = tuple(each.plan.run_id for each in earlier)
+    key = (request.app.log.identity, request.tenant, run.model_dump_json(exclude={"run_id"}), known)
+    return _forecasts.get(key) or _forecasts.keep(key, await forecast_run(request.app, run, outlines, earlier))
+
+
+async def _suite_of(request: Request, command: StartRun, purpose: Purpose) -> tuple[Suite, str, bytes | None]:
+    """The suite, its digest, and its body unless that is what the catalog holds."""
     catalog = await request.app.streams.state(request.tenant, CATALOG)
     if command.suite is None:
         if command.suite_id is None:
             raise InvalidRequest('Name a saved suite with "suite_id", or send one as "suite".', required="suite_id")
-        body = catalog.suite(command.suite_id).body
-        return await request.app.bodies.suite(request.tenant, body), body
+        name = catalog.suite(command.suite_id).body
+        return await request.app.bodies.suite(request.tenant, name), name, None
     if command.suite_id is not None:
         raise InvalidRequest('Give "suite_id" or "suite", not both.', field="suite")
     if purpose is Purpose.TEST:
         command.suite.require_something_to_check()
     suite = as_stored(command.suite)
     saved = catalog.suites.get(suite.suite_id)
-    return suite, saved.data.body if saved and saved.data.body == digest(suite_body(suite)) else None
+    name = digest(body := suite_body(suite))
+    return suite, name, None if saved and saved.data.body == name else body
 
 
 async def _earlier(request: Request, run_id: str | None) -> Earlier | None:
@@ -140,13 +176,15 @@ def _count_attempts(outlines: Sequence[CaseOutline], sides: Sequence[Target]) ->
     return count
 
 
-def _choose_models(request: Request, suite: Suite, called: Sequence[Case]) -> tuple[str | None, str | None]:
+def _choose_models(
+    request: Request, outlines: Sequence[CaseOutline], *, is_spoken: bool
+) -> tuple[str | None, str | None]:
     """The caller model and the reviewer, where the run needs them."""
     model_for, caller, reviewer = request.app.settings.model_for, None, None
-    if improvised := next((case for case in called if case.caller and case.caller.goal), None):
-        caller = model_for(request.tenant, "caller", f'The case "{improvised.title}", whose caller has a goal,')
-    if reviewed := next((case for case in suite.cases if reviewer_requests(suite, case)), None):
-        reviewer = model_for(request.tenant, "reviewer", f'Judging the case "{reviewed.title}"')
+    if is_spoken and (improvised := next((case for case in outlines if case.improvised), None)):
+        caller = model_for(request.tenant, "caller", f'The case "{improvised.name}", whose caller has a goal,')
+    if reviewed := next((case for case in outlines if case.reviews), None):
+        reviewer = model_for(request.tenant, "reviewer", f'Judging the case "{reviewed.name}"')
     return caller, reviewer
 
 

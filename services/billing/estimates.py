@@ -1,0 +1,172 @@
+"""What a run will use: a forecast for each model that it calls, calibrated on its suite's earlier runs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from thrice.events.definitions.targets import Target
+from thrice.events.ledger.costs import Role, Usage
+from thrice.events.refusals import Unavailable
+from thrice.events.runs.plans import CaseOutline, RunStarted, Source, outline_format
+from thrice.projections.case_usage import runs_to_learn_from, usage_by_case
+from thrice.projections.run import RunRow
+from thrice.services.app import App
+from thrice.services.billing.calibration import Sample, calibrate
+from thrice.services.billing.forecasts import Forecast
+from thrice.services.billing.guesses import briefing_tokens, guess
+
+_ENOUGH_RUNS = 5
+_ENOUGH_ATTEMPTS = 1000
+
+
+class _Part(NamedTuple):
+    """One model in one role, on one side of a run."""
+
+    side: int
+    target: Target | None
+    role: Role
+    model: str
+    by_the_step: bool = False
+    """The agent's own workflow calls it, through the evaluation step, so only earlier runs tell of it."""
+
+    def serves(self, case: CaseOutline) -> bool:
+        if self.role is Role.REVIEWER and not self.by_the_step:
+            return case.reviews > 0
+        return case.improvised if self.role is Role.CALLER else case.turns > 0
+
+
+@dataclass
+class _History:
+    runs: set[str] = field(default_factory=set)
+    sent: list[Sample] = field(default_factory=list)
+    received: list[Sample] = field(default_factory=list)
+    attempts: int = 0
+    calls: int = 0
+    guessed_calls: int = 0
+    cached: int = 0
+
+
+async def earlier_runs(app: App, tenant: str, run: RunStarted) -> list[RunRow]:
+    """With the read models out of reach, a run still starts, on an uncalibrated estimate."""
+    if run.models:
+        with suppress(Unavailable):
+            runs = await runs_to_learn_from(await app.readable(), tenant, run.suite_id)
+            return [earlier for earlier in runs if earlier.tally.usage]
+    return []
+
+
+async def forecast_run(
+    app: App, run: RunStarted, outlines: Sequence[CaseOutline], earlier: Sequence[RunRow]
+) -> Forecast:
+    forecast = Forecast()
+    for part in _parts(run, earlier):
+        if part.model in run.models and (cases := [case for case in outlines if part.serves(case)]):
+            history = await _history(app, run, outlines, part, cases, earlier)
+            if history.runs or not part.by_the_step:
+                usage, models = _predict(part, cases, history), {part.model: run.models[part.model]}
+                forecast += Forecast((usage,), models, frozenset(history.runs), guessed=not history.runs)
+    return forecast
+
+
+def _parts(run: RunStarted, earlier: Sequence[RunRow]) -> Iterator[_Part]:
+    for side, target in enumerate(run.sides or (None,)):
+        if target and target.model and run.source is not Source.SUPPLIED:
+            yield _Part(side, target, Role.AGENT, target.model)
+        if run.caller:
+            yield _Part(side, target, Role.CALLER, run.caller)
+        if run.reviewer:
+            yield _Part(side, target, Role.REVIEWER, run.reviewer)
+        if target and target.connection:
+            alike = (each for each in earlier if target.connection in (s.connection for s in each.plan.sides))
+            for each in list(alike)[:1]:
+                scorers = {used.model for used in each.tally.usage if used.role is Role.REVIEWER}
+                for model in sorted(scorers - {run.reviewer or "", each.plan.reviewer or ""}):
+                    yield _Part(side, target, Role.REVIEWER, model, by_the_step=True)
+
+
+def _precedents(part: _Part, earlier: Sequence[RunRow]) -> list[tuple[RunRow, _Part]]:
+    """Where earlier runs had a model in this part. Those most like it come first, and among them the newest."""
+    found = [
+        (run, then)
+        for run in earlier
+        for then in _parts(run.plan, [run])
+        if (then.role, then.by_the_step) == (part.role, part.by_the_step)
+        and (then.model == part.model or not part.by_the_step)
+    ]
+    return sorted(found, key=lambda each: _distance(part, each[1]))
+
+
+def _distance(now: _Part, then: _Part) -> tuple[bool, bool, bool]:
+    if now.target is None or then.target is None:
+        return now.model != then.model, now.target is not then.target, False
+    return (
+        now.model != then.model,
+        now.target.fingerprint != then.target.fingerprint,
+        now.target.parsed_ref.family != then.target.parsed_ref.family,
+    )
+
+
+async def _history(
+    app: App,
+    run: RunStarted,
+    outlines: Sequence[CaseOutline],
+    part: _Part,
+    cases: Sequence[CaseOutline],
+    earlier: Sequence[RunRow],
+) -> _History:
+    history, unseen, nearest = _History(), {case.fingerprint for case in cases}, None
+    for row, then in _precedents(part, earlier):
+        enough = len(history.runs) >= _ENOUGH_RUNS or history.attempts >= _ENOUGH_ATTEMPTS
+        # A less alike run is worth only the cases that no nearer one has.
+        farther = nearest not in (None, _distance(part, then))
+        if not unseen and (enough or farther):
+            break
+        if not (usage := await usage_by_case(app.store, row, then.side, then.role, then.model)):
+            continue
+        theirs = outlines
+        if row.plan.outline_body != run.outline_body:
+            theirs = outline_format().validate_json(await app.log.body(row.tenant, row.plan.outline_body))
+        nearest, briefing = nearest or _distance(part, then), briefing_tokens(then.target)
+        for index, attempts, calls, cached, sent, sent_squares, received, received_squares in usage:
+            case = theirs[index]
+            if (enough or farther) and case.fingerprint not in unseen:
+                continue
+            guessed = guess(part.role, case, briefing)
+            history.runs.add(row.plan.run_id)
+            history.sent.append(Sample(case.fingerprint, guessed.input, attempts, sent, sent_squares))
+            size = guess(part.role, case, 0).input
+            history.received.append(Sample(case.fingerprint, size, attempts, received, received_squares))
+            history.attempts += attempts
+            history.calls += calls
+            history.guessed_calls += attempts * guessed.calls
+            history.cached += cached
+        unseen -= {theirs[index].fingerprint for index, *_ in usage}
+        if enough and row.plan.full:
+            break
+    return history
+
+
+def _predict(part: _Part, cases: Sequence[CaseOutline], history: _History) -> Usage:
+    briefing = briefing_tokens(part.target)
+    guesses = [(case, guess(part.role, case, briefing)) for case in cases]
+    calls: float = sum(case.attempts * guessed.calls for case, guessed in guesses)
+    if history.runs:
+        sending, receiving = calibrate(history.sent, usual_slope=1), calibrate(history.received, usual_slope=0)
+        sent = sum(case.attempts * sending.predict(case.fingerprint, guessed.input) for case, guessed in guesses)
+        received = sum(
+            case.attempts * receiving.predict(case.fingerprint, guess(part.role, case, 0).input) for case in cases
+        )
+        cached = sent * history.cached / max(1, sum(sample.tokens for sample in history.sent))
+        calls *= history.calls / history.guessed_calls
+    else:
+        sent = sum(case.attempts * guessed.input for case, guessed in guesses)
+        received, cached = sum(case.attempts * guessed.output for case, guessed in guesses), 0
+    return Usage(
+        role=part.role,
+        model=part.model,
+        calls=max(1, round(calls)),
+        input_tokens=round(sent),
+        cached_tokens=round(cached),
+        output_tokens=round(received),
+    )

@@ -1,0 +1,54 @@
+"""Reserves money before it is spent, and frees what a crash left reserved."""
+
+import os
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import partial
+
+from thrice.events.event import SYSTEM, Stamp
+from thrice.events.ledger import stream
+from thrice.events.ledger.events import Ledger, Reservation
+from thrice.events.ledger.stream import LEDGER
+from thrice.events.runs.events import RunFinished, finished_subject, started_subject
+from thrice.events.runs.plans import RunStarted
+from thrice.events.values import now
+from thrice.projections.run import get_run
+from thrice.services.app import App
+from thrice.services.billing.forecasts import Forecast
+
+
+async def ledger_of(app: App, tenant: str) -> Ledger | None:
+    """A process that works for one user sweeps first, as no service may be there to do it."""
+    if not app.serving:
+        await sweep(app, tenant, now())
+    return await app.streams.state(tenant, LEDGER)
+
+
+async def reserve(app: App, tenant: str, by: str, holder: str, forecast: Forecast, patience: timedelta) -> str | None:
+    """The reservation's token, or None for a tenant without a balance. Raises `InsufficientBalance`."""
+    if await ledger_of(app, tenant) is None:
+        return None
+    wanted = Reservation(amount=forecast.estimated or Decimal(), token=os.urandom(8).hex(), expires_at=now() + patience)
+    decision = partial(stream.reserve, holder=holder, wanted=wanted, unpriced=forecast.unpriced_and_billed)
+    # Without the request's receipt, which belongs to the event that answers it.
+    await app.streams.maybe_decide(tenant, LEDGER, Stamp(by), decision)
+    return wanted.token
+
+
+async def sweep(app: App, tenant: str, at: datetime) -> None:
+    """Safe at any moment: a run that starts after all takes its money again before its first call."""
+    ledger = await app.streams.state(tenant, LEDGER)
+    for holder, held in ledger.reservations.items() if ledger else ():
+        run = await app.log.get(tenant, started_subject(holder), RunStarted)
+        finished = await app.log.get(tenant, finished_subject(holder), RunFinished) if run else None
+        if run and finished and held.token == run.data.reservation:
+            billed = (await get_run(await app.caught_up(finished.position), tenant, holder)).bill().billed
+            await settle_run(app, tenant, run.data, billed)
+        elif finished or (run is None and held.expires_at is not None and held.expires_at <= at):
+            await app.streams.maybe_decide(tenant, LEDGER, SYSTEM, partial(stream.release, holder=holder, seen=held))
+
+
+async def settle_run(app: App, tenant: str, run: RunStarted, billed: Decimal) -> None:
+    if run.reservation:
+        decision = partial(stream.settle, holder=run.run_id, token=run.reservation, billed=billed)
+        await app.streams.maybe_decide(tenant, LEDGER, SYSTEM, decision)

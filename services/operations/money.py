@@ -1,0 +1,96 @@
+"""The cost card and the balance."""
+
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
+
+from thrice.events.event import Recorded
+from thrice.events.ledger.events import BalanceCredited
+from thrice.events.ledger.stream import LEDGER, credit
+from thrice.events.parsing import parse, suggestion
+from thrice.events.refusals import InvalidRequest
+from thrice.events.runs.commands import StartRun
+from thrice.events.values import Frozen, GivenAmount, Name
+from thrice.services.billing.cards import cost_card
+from thrice.services.billing.reservations import ledger_of
+from thrice.services.operations.operation import Command, Read, Request
+from thrice.services.operations.principals import ADMIN
+from thrice.services.operations.table import operations
+from thrice.services.planning.plan import plan_run
+from thrice.services.views.cost_cards import Balance, CostCard
+from thrice.services.views.view import Nothing
+
+_START_RUN = "StartRun"
+
+
+class Estimate(StartRun):
+    """The fields of StartRun or, with `command`, those of another command that spends."""
+
+    model_config = ConfigDict(extra="allow")
+
+    command: Name = _START_RUN
+
+    @classmethod
+    def of(cls, fields: Frozen, command: str = _START_RUN) -> "Estimate":
+        return cls.model_construct(**{name: getattr(fields, name) for name in fields.model_fields_set}, command=command)
+
+
+class CreditBalance(Frozen):
+    amount: Annotated[GivenAmount, Field(lt=10**12)]
+    """A first credit of 0 holds the tenant to a balance without adding to it."""
+
+
+async def _estimate(request: Request, query: Estimate) -> CostCard:
+    if query.command == _START_RUN:
+        parse(StartRun, query.model_extra)  # refuses an unknown field as StartRun itself would
+        return await cost_card(request, plans=[await plan_run(request, query)])
+    spenders = {name: each for name, each in operations().items() if isinstance(each, Command) and each.estimate}
+    if (command := spenders.get(query.command)) is None or command.estimate is None:
+        cure = suggestion(query.command, [_START_RUN, *spenders])
+        raise InvalidRequest(f'"{query.command}" is not a command that spends. {cure}', field="command")
+    fields = query.model_dump(exclude_unset=True, exclude={"command"})
+    return await command.estimate(request, parse(command.input, fields))
+
+
+async def _get_balance(request: Request, _: Nothing) -> Balance:
+    return Balance.of(await ledger_of(request.app, request.tenant), request.language)
+
+
+async def _credit(request: Request, command: CreditBalance) -> Recorded[BalanceCredited]:
+    return await request.app.streams.decide(
+        request.tenant, LEDGER, request.stamp, lambda ledger: credit(ledger, command.amount)
+    )
+
+
+async def _credited(request: Request, recorded: Recorded[BalanceCredited]) -> Balance:
+    return Balance.of(recorded.data.ledger, request.language)
+
+
+ESTIMATE = Read(
+    name="Estimate",
+    summary="Read the cost card of a run, or of another command, without spending anything.",
+    route="/evaluations/estimates",
+    method="POST",
+    input=Estimate,
+    output=CostCard,
+    handler=_estimate,
+    carries_suite=True,
+)
+GET_BALANCE = Read(
+    name="GetBalance",
+    summary="Read the balance, and how much of it is reserved.",
+    route="/balance",
+    input=Nothing,
+    output=Balance,
+    handler=_get_balance,
+)
+CREDIT_BALANCE = Command(
+    name="CreditBalance",
+    summary="Add to the balance. From its first credit on, a tenant is held to it.",
+    route="/balance/credits",
+    input=CreditBalance,
+    output=Balance,
+    roles=ADMIN,
+    handler=_credit,
+    answer=_credited,
+)

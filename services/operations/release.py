@@ -1,0 +1,123 @@
+"""Coverage, trend and status, and going live."""
+
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+
+from thrice.events.catalog.events import StatusSeen, WentLive
+from thrice.events.catalog.going_live import GoLive, go_live
+from thrice.events.catalog.stream import CATALOG, Catalog
+from thrice.events.definitions.targets import LIVE, Ref, Target, TargetName
+from thrice.events.event import Recorded
+from thrice.events.values import Frozen, Name, now
+from thrice.projections import catalog, trend
+from thrice.projections.store.store import Reader
+from thrice.services.operations.operation import Command, Read, Request
+from thrice.services.operations.principals import WRITE
+from thrice.services.operations.results import GetRun, reading_run
+from thrice.services.views.release import Coverage, Release, TargetStatus, Trend, status_seen
+
+
+class GetTrend(Frozen):
+    suite_id: Name
+    target: TargetName | None = None
+    limit: Annotated[int, Field(ge=1, le=100)] = 20
+
+
+class GetStatus(Frozen):
+    target: TargetName
+    suite_id: Name | None = None
+    """By default, the latest run of any suite speaks for the version."""
+
+
+async def _get_coverage(request: Request, query: GetRun) -> Coverage:
+    async with reading_run(request, query) as (_, run):
+        return Coverage.of(run, request.language)
+
+
+async def _get_trend(request: Request, query: GetTrend) -> Trend:
+    async with request.reader() as reader:
+        await catalog.get_suite(reader, request.tenant, query.suite_id)
+        target = query.target
+        if target and Ref.parse(target).version == LIVE:
+            target = (await _target_and_liveness(reader, request.tenant, target))[0].ref
+        runs = await trend.trend(reader, request.tenant, query.suite_id, target, query.limit)
+    return Trend.of(query.suite_id, target, runs, request.language)
+
+
+async def _get_status(request: Request, query: GetStatus) -> TargetStatus:
+    async with request.reader() as reader:
+        target, live = await _target_and_liveness(reader, request.tenant, query.target)
+        run = await trend.latest_test(reader, request.tenant, target, query.suite_id)
+        running = await trend.run_in_progress(reader, request.tenant, target, query.suite_id)
+    return TargetStatus.of(
+        status_seen(target, run, now()),
+        request.language,
+        target=target.ref,
+        fingerprint=target.fingerprint,
+        live=live,
+        in_progress=running is not None,
+        running_run_id=running,
+    )
+
+
+async def _target_and_liveness(reader: Reader, tenant: str, name: str) -> tuple[Target, bool]:
+    if not (ref := Ref.parse(name)).needs_definition:
+        return Target.implied_by(ref), False
+    row = await catalog.get_target(reader, tenant, name)
+    return row.target, row.live
+
+
+async def _go_live(request: Request, command: GoLive) -> Recorded[WentLive]:
+    app, tenant = request.app, request.tenant
+
+    def decide(target: Target, status: StatusSeen, state: Catalog) -> WentLive | None:
+        """Nothing when the draft was edited meanwhile, as the status is then of another text."""
+        return go_live(state, command, status) if state.target(command.target) == target else None
+
+    while True:
+        target = (await app.streams.state(tenant, CATALOG)).target(command.target)
+        status = status_seen(target, await trend.latest_test(await app.readable(), tenant, target), now())
+        if recorded := await app.streams.maybe_decide(tenant, CATALOG, request.stamp, partial(decide, target, status)):
+            return recorded
+
+
+async def _the_release(request: Request, recorded: Recorded[WentLive]) -> Release:
+    return Release.of(recorded, request.language)
+
+
+GET_COVERAGE = Read(
+    name="GetCoverage",
+    summary="Read which branches of the flow a run tested.",
+    route="/evaluations/runs/{run_id}/coverage",
+    input=GetRun,
+    output=Coverage,
+    handler=_get_coverage,
+)
+GET_TREND = Read(
+    name="GetTrend",
+    summary="Read how many tests passed every time in a suite's latest full runs, oldest first.",
+    route="/evaluations/suites/{suite_id}/trend",
+    input=GetTrend,
+    output=Trend,
+    handler=_get_trend,
+)
+GET_STATUS = Read(
+    name="GetStatus",
+    summary="Read whether a version has been tested as it now stands, and how it did.",
+    route="/targets/{target}/status",
+    input=GetStatus,
+    output=TargetStatus,
+    handler=_get_status,
+)
+GO_LIVE = Command(
+    name="GoLive",
+    summary="Put a version in production, freezing a draft first, and record the test status that it had.",
+    route="/targets/{target}/go-live",
+    input=GoLive,
+    output=Release,
+    roles=WRITE,
+    handler=_go_live,
+    answer=_the_release,
+)

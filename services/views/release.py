@@ -1,0 +1,186 @@
+"""The evidence for a release: coverage, the trend, and how a version has been tested."""
+
+from datetime import datetime, timedelta
+from typing import Self
+
+from thrice.events.catalog.events import StatusSeen, WentLive
+from thrice.events.definitions.targets import DRAFT, Target
+from thrice.events.event import Recorded
+from thrice.events.results.cases import Verdict
+from thrice.events.runs.events import Readiness, Status
+from thrice.events.values import Moment, Phrase, phrase
+from thrice.projections.branch_coverage import branch_counts, off_the_flow
+from thrice.projections.run import RunRow
+from thrice.services.views.view import View
+from thrice.services.wording import Language
+
+_RUNS_IN_THE_SENTENCE = 5
+_SPANS = {"days": timedelta(days=1), "hours": timedelta(hours=1), "minutes": timedelta(minutes=1)}
+
+
+class Branch(View):
+    branch: str
+    origin: str
+    destination: str
+    condition: str
+    attempts: int
+    failures: int
+
+
+class Coverage(View):
+    run_id: str
+    target: str | None
+    tested: int
+    total: int
+    untested: list[str]
+    branches: list[Branch]
+    steps: dict[str, int]
+    """The counted attempts that entered each step of the flow."""
+    unknown_steps: list[str]
+    unknown_branches: list[str]
+    sentence: str
+
+    @classmethod
+    def of(cls, run: RunRow, language: Language) -> Self:
+        flow, branches = run.plan.flow, [Branch(**count._asdict()) for count in branch_counts(run)]
+        untested = [branch.branch for branch in branches if not branch.attempts]
+        tested, (unknown_steps, unknown_branches) = len(branches) - len(untested), off_the_flow(run)
+        said = [phrase("release.tested", tested=tested, count=len(branches)) if flow else phrase("release.no_flow")]
+        if untested:
+            said.append(phrase("release.never_tried", count=len(untested)))
+        return cls(
+            run_id=run.plan.run_id,
+            target=run.plan.target,
+            tested=tested,
+            total=len(branches),
+            untested=untested,
+            branches=branches,
+            steps={name: run.tally.step_attempts[name] for name in flow.steps} if flow else {},
+            unknown_steps=unknown_steps,
+            unknown_branches=unknown_branches,
+            sentence=" ".join(map(language.word, said)),
+        )
+
+
+class TrendRun(View):
+    run_id: str
+    target: str | None
+    fingerprint: str | None
+    started_at: Moment
+    finished_at: Moment | None
+    status: Status
+    readiness: Readiness
+    passed_every_time: int
+    cases: int
+    waived: int
+
+    @classmethod
+    def of(cls, run: RunRow) -> Self:
+        plan, conclusion = run.plan, run.conclusion()
+        return cls(
+            run_id=plan.run_id,
+            target=plan.target,
+            fingerprint=plan.fingerprint,
+            started_at=run.started_at,
+            finished_at=run.finished_at,
+            status=conclusion.status,
+            readiness=conclusion.readiness,
+            passed_every_time=run.tally.verdicts[Verdict.PASSED_EVERY_TIME],
+            cases=plan.cases,
+            waived=run.tally.waived,
+        )
+
+
+class Trend(View):
+    suite_id: str
+    target: str | None
+    runs: list[TrendRun]
+    sentence: str
+
+    @classmethod
+    def of(cls, suite_id: str, target: str | None, rows: list[RunRow], language: Language) -> Self:
+        runs = [TrendRun.of(row) for row in rows]
+        return cls(suite_id=suite_id, target=target, runs=runs, sentence=_trend_in_words(runs, language))
+
+
+def _trend_in_words(runs: list[TrendRun], language: Language) -> str:
+    if not runs:
+        return language.say("release.no_trend")
+    *before, last = runs[-_RUNS_IN_THE_SENTENCE:]
+    code = "release.passes" if all(run.cases == last.cases for run in before) else "release.passes_of"
+    earlier = "".join(language.say(code, passed=run.passed_every_time, cases=run.cases) for run in before)
+    return language.say("release.trend", earlier=earlier, passed=last.passed_every_time, count=last.cases)
+
+
+def status_seen(target: Target, run: RunRow | None, at: datetime) -> StatusSeen:
+    this = phrase("release.this_draft" if target.parsed_ref.version == DRAFT else "release.this_version")
+    if run is None or run.finished_at is None:
+        return StatusSeen(tested=False, sentence=phrase("release.not_tested", this=this))
+    passed, cases = run.tally.verdicts[Verdict.PASSED_EVERY_TIME], run.plan.cases
+    return StatusSeen(
+        tested=True,
+        run_id=run.plan.run_id,
+        suite_id=run.plan.suite_id,
+        tested_at=run.finished_at,
+        readiness=run.conclusion().readiness,
+        passed_every_time=passed,
+        cases=cases,
+        sentence=phrase("release.tested_on", ago=_ago(at - run.finished_at), this=this, count=passed, cases=cases),
+    )
+
+
+def _ago(age: timedelta) -> Phrase:
+    spans = (phrase(f"release.{unit}_ago", count=age // span) for unit, span in _SPANS.items() if age >= span)
+    return next(spans, phrase("release.just_now"))
+
+
+class TestedStatus(View):
+    tested: bool
+    run_id: str | None
+    suite_id: str | None
+    tested_at: Moment | None
+    readiness: Readiness | None
+    passed_every_time: int | None
+    cases: int | None
+    sentence: str
+
+    @classmethod
+    def of(cls, seen: StatusSeen, language: Language, **others: str | bool | None) -> Self:
+        return cls(**dict(seen) | {"sentence": language.word(seen.sentence)} | others)
+
+
+class TargetStatus(TestedStatus):
+    target: str
+    fingerprint: str
+    live: bool
+    in_progress: bool
+    running_run_id: str | None
+
+
+class Release(View):
+    target: str
+    """The version that is now live."""
+    version: str | None
+    fingerprint: str
+    frozen_from: str | None
+    replaces: str | None
+    by: str
+    at: Moment
+    status: TestedStatus | None
+    """As it stood when the decision was made."""
+    sentence: str
+
+    @classmethod
+    def of(cls, recorded: Recorded[WentLive], language: Language) -> Self:
+        event, target = recorded.data, recorded.data.target
+        return cls(
+            target=target.ref,
+            version=target.parsed_ref.version,
+            fingerprint=target.fingerprint,
+            frozen_from=event.frozen_from,
+            replaces=event.replaces,
+            by=recorded.stamp.by,
+            at=recorded.at,
+            status=TestedStatus.of(event.status, language) if event.status else None,
+            sentence=language.say("release.is_live", target=target.ref),
+        )
