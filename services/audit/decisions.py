@@ -12,9 +12,12 @@ from thrice.events.calls.events import CallErased
 from thrice.events.catalog.events import SuiteChanges, SuiteSaved, TargetSaved, WentLive
 from thrice.events.commands.events import CommandRefused
 from thrice.events.event import Event, Recorded
+from thrice.events.ledger.events import BalanceCredited
 from thrice.events.reviews.events import CallerFlagged, ReviewerFlagged, VerdictWaived, WaiverRevoked
 from thrice.events.values import Amount, Json, Moment
 from thrice.services.views.view import View
+
+_STATUS_SEEN = {"tested", "tested_at", "readiness", "passed_every_time", "cases"}
 
 
 class DecisionType(StrEnum):
@@ -65,6 +68,8 @@ class Decision(View):
     """The fingerprint of each target that was saved with a suite."""
     target: str | None = None
     fingerprint: str | None = None
+    frozen_from: str | None = None
+    replaces: str | None = None
     status: dict[str, Json] | None = None
     """How far the target had been tested when it went live."""
     proposal_id: str | None = None
@@ -85,8 +90,8 @@ def decision_in(recorded: Recorded[Event]) -> Decision | None:
     if facts is None:
         return None
     kind = type(recorded.data).__name__
-    if isinstance(recorded.data, SuiteSaved | TargetSaved) and (proposal := dict(recorded.data).get("proposal_id")):
-        kind, facts["proposal_id"] = DecisionType.PROPOSAL_ACCEPTED.value, proposal
+    if isinstance(recorded.data, SuiteSaved | TargetSaved) and recorded.data.proposal_id:
+        kind, facts["proposal_id"] = DecisionType.PROPOSAL_ACCEPTED.value, recorded.data.proposal_id
     return Decision(type=kind, by=recorded.stamp.by, at=recorded.at, event_id=recorded.id, **facts)
 
 
@@ -112,6 +117,12 @@ def _facts(event: Event) -> dict[str, Json] | None:
             facts = {"target": event.target.ref, "fingerprint": event.target.fingerprint}
         case WentLive():
             facts = {"target": event.target.ref, "fingerprint": event.target.fingerprint}
+            facts |= _fields(event, "frozen_from", "replaces")
+            if seen := event.status:
+                facts["status"] = seen.model_dump(mode="json", include=_STATUS_SEEN, exclude_none=True)
+                facts |= {"suite_id": seen.suite_id, "run_id": seen.run_id}
+        case BalanceCredited():
+            facts = {"amount": event.amount}
         case CallErased():
             facts = _fields(event, "call_id", "agent", "reason")
         case CommandRefused():

@@ -35,7 +35,9 @@ def _wording(decision: Decision, language: Language) -> tuple[str, dict[str, Jso
         case DecisionType.CALLER_FLAGGED:
             key = "caller_flagged"
         case DecisionType.WENT_LIVE:
-            key, more = "went_live", {"tested": _tested(decision, language)}
+            key, more = "went_live", {"tested": _tested(decision, language), "instead": ""}
+            if decision.replaces:
+                more["instead"] = language.say("audit.instead", replaces=decision.replaces)
         case DecisionType.SUITE_SAVED:
             key = "suite_created" if decision.revision == 1 else "suite_changed"
             more = {"count": decision.cases, "edits": _edits(decision, language)}
@@ -73,5 +75,5 @@ def _some(names: list[str], language: Language) -> str:
 
 def _tested(decision: Decision, language: Language) -> str:
     if decision.status and decision.status["tested"]:
-        return language.say("audit.tested", **decision.status)
+        return language.say("audit.tested", **decision.status, run_id=decision.run_id)
     return language.say("audit.not_tested")

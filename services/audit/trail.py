@@ -11,7 +11,7 @@ from thrice.events.runs.events import started_subject
 from thrice.events.runs.plans import RunStarted
 from thrice.services.audit.decisions import Decision, decision_in
 
-_PREFIXES = ("reviews", "catalog", "refusal", "calls")
+_PREFIXES = ("reviews", "catalog", "refusal", "calls", "ledger")
 _KEPT_TENANTS = 32
 
 

@@ -43,7 +43,9 @@ def test_waive_revoke_and_read_it_in_the_audit_trail(failed):
 
 
 def test_flag_and_calibration(cli, scripted):
-    cli.write("thrice.toml", f'reviewer = "judge"\n[models.judge]\nurl = "{scripted.model("judge", dislikes_apologies)}"')
+    cli.write(
+        "thrice.toml", f'reviewer = "judge"\n[models.judge]\nurl = "{scripted.model("judge", dislikes_apologies)}"'
+    )
     cli.write("shop.json", shop(rules=[POLITE], gold={"polite": False}))
     cli("run", "shop.json", expect=1)
 

@@ -35,7 +35,10 @@ async def test_flags_show_on_the_attempt_and_change_no_verdict(ada):
 
     flagged = await reread(ada, run)
     assert case_of(flagged).attempts[0].flags == [disputed, marked]
-    assert [(each.type, each.by) for each in (disputed, marked)] == [("ReviewerFlagged", "ada"), ("CallerFlagged", "ada")]
+    assert [(each.type, each.by) for each in (disputed, marked)] == [
+        ("ReviewerFlagged", "ada"),
+        ("CallerFlagged", "ada"),
+    ]
     assert (flagged.status, flagged.counts) == ("failed", run.counts)
     assert case_of(await reread(ada, run, as_of=disputed.at)).attempts[0].flags == [disputed]
 
