@@ -26,11 +26,11 @@ class User(LocalClient):
     def acting_as(self, sub="ada", *, tenant="acme", roles=("developer",)):
         return replace(self, who=Principal(tenant, sub, frozenset(roles)))
 
-    async def run(self, suite=None, **fields):
+    async def run(self, suite=None, *, wait_s=120, **fields):
         """Save the suite, if one is given, and run it to its end."""
         if suite is not None:
             fields["suite_id"] = (await self.call(SAVE_SUITE, suite)).evaluation_id
-        return await self.call(START_RUN, fields, wait_s=120)
+        return await self.call(START_RUN, fields, wait_s=wait_s)
 
 
 @asynccontextmanager
