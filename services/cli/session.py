@@ -2,8 +2,9 @@
 
 import inspect
 import os
+import sys
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, redirect_stdout
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Annotated, Any, Concatenate, ParamSpec
@@ -101,7 +102,10 @@ def command(function: Callable[Concatenate[Session, P], Awaitable[int | None]]) 
 
     async def in_session(config: Path | None, as_json: bool, arguments: dict[str, Any]) -> int | None:
         async with AsyncExitStack() as stack:
-            return await function(Session(stack, config, Terminal(as_json=as_json)), **arguments)  # type: ignore[call-arg]
+            session = Session(stack, config, Terminal(as_json=as_json))
+            if as_json:  # a Python agent may print
+                stack.enter_context(redirect_stdout(sys.stderr))
+            return await function(session, **arguments)  # type: ignore[call-arg]
 
     @wraps(function)
     def run(*, config: Path | None, as_json: bool, **arguments: Any) -> None:

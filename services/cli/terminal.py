@@ -51,6 +51,7 @@ class Terminal:
     def __init__(self, *, as_json: bool) -> None:
         self.as_json = as_json
         self.width = min(shutil.get_terminal_size((100, 24)).columns, _WIDEST)
+        self._out = sys.stdout
         self._showing_status = False
 
     @property
@@ -59,7 +60,7 @@ class Terminal:
 
     def line(self, *parts: Part) -> None:
         if not self.as_json:
-            self._write(sys.stdout, parts)
+            self._write(self._out, parts)
 
     def paragraph(self, text: str, *, label: str = "", indent: str = "", style: str = "") -> None:
         """Text that is wrapped to the terminal, keeping its own line breaks. `label` replaces the first indent."""
@@ -78,8 +79,8 @@ class Terminal:
     def json(self, body: bytes) -> None:
         if self.as_json:
             self._clear_status()
-            sys.stdout.buffer.write(body + b"\n")
-            sys.stdout.buffer.flush()
+            self._out.buffer.write(body + b"\n")
+            self._out.buffer.flush()
 
     def note(self, *parts: Part) -> None:
         """A line on standard error, for what is happening rather than what came of it."""
