@@ -16,7 +16,8 @@ class DecisionView(Decision):
     @classmethod
     def of(cls, decision: Decision, language: Language) -> "DecisionView":
         key, more = _wording(decision, language)
-        return cls(**dict(decision), sentence=language.say(f"audit.{key}", **decision.facts() | more))
+        plain = {name: fact for name, fact in decision.facts().items() if not isinstance(fact, dict)}
+        return cls(**dict(decision), sentence=language.say(f"audit.{key}", **plain | more))
 
 
 def _wording(decision: Decision, language: Language) -> tuple[str, dict[str, Json]]:
