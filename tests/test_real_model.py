@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from servers import free_port
 
+from servers import free_port
 from support.thrice_fixtures import thrice_at_work
 from thrice.services.operations.results import GET_ATTEMPT
 

@@ -13,11 +13,13 @@ from thrice.events.runs.commands import OfRun, StartRun
 from thrice.events.runs.events import Readiness, Status
 from thrice.events.runs.plans import ToolMode
 from thrice.events.values import Json
+from thrice.services.cli.money import confirm_cost
 from thrice.services.cli.report import heading, show_run
 from thrice.services.cli.results import whole_run
 from thrice.services.cli.session import RunArgument, Session, SuiteArgument, YesOption, command
 from thrice.services.cli.suites import ForceOption, read_suite, save_suite
 from thrice.services.cli.watching import watch
+from thrice.services.operations.money import ESTIMATE, Estimate
 from thrice.services.operations.principals import LOCAL_TENANT
 from thrice.services.operations.results import GET_RUN, GET_RUN_SUMMARY
 from thrice.services.operations.runs import START_RUN, STOP_RUN
@@ -74,6 +76,8 @@ async def run(
     }
     start = parse(StartRun, fields, lambda place: f"--{str(place[0]).replace('_', '-')}")
     start = start.model_copy(update={"suite": written})
+    # The estimate checks the whole run, so that a faulty one does not freeze a version of its target.
+    await confirm_cost(session, await session.call(ESTIMATE, Estimate.of(start)), yes=yes)
     if session.is_embedded:
         await save_suite(session, written, force=force)
         start = start.model_copy(update={"suite": None, "suite_id": written.suite_id})

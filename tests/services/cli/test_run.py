@@ -76,3 +76,10 @@ def test_a_terminal_gets_colour_but_no_escape_from_a_transcript(cli):
     os.close(writer)
     assert "\x1b[1;31m✗" in shown
     assert r"\x1b]0;title\x07\x1b[2J\u202eno" in shown
+
+
+def test_a_refused_run_saves_nothing(cli, scripted):
+    cli.write("thrice.toml", f'[models.m]\nurl = "{scripted.model("m")}"')
+    for prompt, exit_code in (("Say {{ typo }}", 2), ("Say yes", 0)):
+        cli.write("s.json", suite(None, targets=[{"ref": "prompt:p@1", "model": "m", "prompt": prompt}]))
+        cli("run", "s.json", expect=exit_code)
