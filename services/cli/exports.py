@@ -1,0 +1,59 @@
+"""`thrice export`, and the report files of `thrice run`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+import pydantic_core
+import typer
+
+from thrice.events.refusals import InvalidRequest
+from thrice.services.cli.results import whole_run
+from thrice.services.cli.session import RunArgument, Session, command
+from thrice.services.operations.downloads import GET_DATASET_CSV, GET_DATASET_XLSX, GET_JUNIT, GET_MARKDOWN
+from thrice.services.operations.results import GET_RUN
+
+ReportKind: TypeAlias = Literal["junit", "markdown", "html", "csv", "xlsx", "json"]
+
+_KINDS: dict[str, ReportKind] = {
+    ".csv": "csv",
+    ".xlsx": "xlsx",
+    ".xml": "junit",
+    ".md": "markdown",
+    ".html": "html",
+    ".json": "json",
+}
+_DOWNLOADS = {"junit": GET_JUNIT, "markdown": GET_MARKDOWN, "csv": GET_DATASET_CSV, "xlsx": GET_DATASET_XLSX}
+
+
+@command
+async def export(
+    session: Session,
+    run: RunArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help=f"Its extension sets the format: {' '.join(_KINDS)}")],
+) -> None:
+    """Write a run to a file: its table of results, JUnit, Markdown, a web page or JSON."""
+    if (kind := _KINDS.get(file.suffix.lower())) is None:
+        raise InvalidRequest(f"{file}: the extension sets the format. End the name in one of {', '.join(_KINDS)}.")
+    run_id = await session.run_id(run)
+    await write_report(session, run_id, kind, file)
+    session.terminal.json(pydantic_core.to_json({"run_id": run_id, "format": kind, "file": str(file)}))
+    session.terminal.line(f"Wrote {file}")
+
+
+async def write_report(session: Session, run_id: str, kind: ReportKind, path: Path) -> None:
+    """The file is not touched until the whole report is in hand."""
+    await asyncio.to_thread(_write, path, await _report(session, run_id, kind))
+
+
+async def _report(session: Session, run_id: str, kind: ReportKind) -> bytes:
+    if kind == "json":
+        return GET_RUN.dump(await whole_run(session, run_id, every_case=True)) + b"\n"
+    if kind == "html":
+        raise InvalidRequest("HTML reports are not available.")
+    return (await session.call(_DOWNLOADS[kind], {"run_id": run_id})).body
+
+
+def _write(path: Path, body: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(body)

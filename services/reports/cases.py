@@ -1,0 +1,21 @@
+"""All the cases of a run, however many pages they take."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from thrice.services.operations.client import Client, every_item
+from thrice.services.operations.results import LIST_CASES, ListCases
+from thrice.services.views.cases import CaseResult
+
+# Small enough that building one page does not hold up a service's other requests.
+_PAGE = 100
+
+
+async def every_case(client: Client, run_id: str) -> AsyncIterator[CaseResult]:
+    """Worst first. While a run goes on, its cases move between pages: none is given twice, but one may be missed."""
+    seen: set[int] = set()
+    async for case in every_item(client, LIST_CASES, ListCases(run_id=run_id, limit=_PAGE)):
+        if case.position not in seen:
+            seen.add(case.position)
+            yield case
+            await asyncio.sleep(0)

@@ -1,0 +1,101 @@
+"""A run as Markdown, short enough for a comment on a pull request."""
+
+import re
+
+from thrice.events.runs.events import Readiness
+from thrice.events.values import spell_amount
+from thrice.services.operations.client import Client
+from thrice.services.operations.results import GET_RUN
+from thrice.services.reports.problems import (
+    asides,
+    explain_case,
+    labels,
+    spell_bounds,
+    spell_value,
+    troubled,
+    troubled_count,
+)
+from thrice.services.reports.text import one_line
+from thrice.services.views.cases import CaseResult
+from thrice.services.views.runs import Run
+from thrice.services.wording import Language
+
+# GitHub refuses a comment of more than 65,536 characters.
+_ROOM_FOR_CASES = 30_000
+_CASES_SHOWN = 10
+_METRICS_SHOWN = 20
+_SIGNS = {
+    Readiness.READY: "✅",
+    Readiness.READY_WITH_RESERVATIONS: "⚠️",
+    Readiness.INCONCLUSIVE: "❔",
+    Readiness.NOT_READY: "❌",
+}
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#]")
+# Mentions, references, emoji and bare addresses are found after escapes are read, so only a gap stops them.
+_LINKED = re.compile(r"(?<=[@#:])(?=\S)|(?<=www)(?=\.)", re.IGNORECASE)
+
+
+async def markdown_report(client: Client, run_id: str, language: Language) -> bytes:
+    run = await client.call(GET_RUN, {"run_id": run_id})
+    subject = [f"**{_text(run.suite_name)}**", *(_code(name) for name in (run.target, run.run_id) if name)]
+    blocks = [
+        f"## {_SIGNS[run.readiness]} {_text(run.headline)}",
+        " · ".join(subject),
+        *map(_text, asides(run)),
+        _metrics(run, language),
+        *_cases(run, language),
+        " ".join(map(_text, _closing(run, language))),
+    ]
+    return ("\n\n".join(filter(None, blocks)) + "\n").encode()
+
+
+def _metrics(run: Run, language: Language) -> str:
+    rows = [language.say("reports.metrics_header"), "| --- | ---: | --- | ---: |"]
+    for result in sorted(run.results, key=lambda result: bool(result.passed))[:_METRICS_SHOWN]:
+        bounds = spell_bounds(result, language)
+        needs = f"{'✓' if result.passed else '✗'} {bounds}" if bounds else ""
+        rows.append(f"| {_text(result.metric)} | {spell_value(result, language)} | {needs} | {result.samples} |")
+    return "\n".join(rows) if run.results else ""
+
+
+def _cases(run: Run, language: Language) -> list[str]:
+    blocks: list[str] = []
+    room = _ROOM_FOR_CASES
+    for case in sorted(troubled(run), key=lambda case: case.change != "broke")[:_CASES_SHOWN]:
+        block = _case(case, language)
+        if (room := room - len(block)) < 0:
+            break
+        blocks.append(block)
+    if hidden := troubled_count(run) - len(blocks):
+        blocks.append(language.say("reports.more_cases", count=hidden, command=f"`thrice show {run.run_id} --all`"))
+    return blocks
+
+
+def _case(case: CaseResult, language: Language) -> str:
+    body = "\n".join(explain_case(case, language))
+    fence = _backticks_around(body, at_least=3)
+    return f"**{_text(case.name)}** — {labels(case, language)}\n\n{fence}text\n{body}\n{fence}"
+
+
+def _closing(run: Run, language: Language) -> list[str]:
+    is_ready = run.readiness in (Readiness.READY, Readiness.READY_WITH_RESERVATIONS)
+    sentences = [run.next_action, run.assurance if is_ready else None, run.reviewer.sentence if run.reviewer else None]
+    if any(line.amount is not None for line in run.cost.lines):
+        sentences.append(language.say("reports.billed", amount=spell_amount(run.cost.billed), unit=run.cost.currency))
+    if run.cost.unpriced:
+        sentences.append(language.say("reports.unpriced", models=run.cost.unpriced))
+    return [sentence for sentence in sentences if sentence]
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _LINKED.sub("\N{WORD JOINER}", one_line(text, 500)))
+
+
+def _code(text: str) -> str:
+    line = one_line(text, 200)
+    marks = _backticks_around(line, at_least=1)
+    return f"{marks} {line} {marks}" if "`" in line else f"`{line}`"
+
+
+def _backticks_around(text: str, *, at_least: int) -> str:
+    return "`" * max([at_least, *(len(found) + 1 for found in re.findall("`+", text))])
