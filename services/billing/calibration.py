@@ -47,11 +47,10 @@ def calibrate(samples: Sequence[Sample], usual_slope: float) -> Calibration:
     if not level:
         return Calibration(0, 0, 0, 0, {})
     noise = _variance_between_attempts(samples)
-    spread = max(0, sum((total / n / level - 1) ** 2 - noise / n for n, total in ratios.values()) / len(ratios))
-    factors = {
-        case: 1 + (total / n / level - 1) * spread / (spread + noise / n)
-        for case, (n, total) in (ratios.items() if spread else ())
-    }
+    # Each case against the line: its mean, and the variance that noise alone gives that mean.
+    means = {case: (mean, noise * mean**2 / n) for case, (n, total) in ratios.items() for mean in [total / n / level]}
+    spread = sum((mean - 1) ** 2 - doubt for mean, doubt in means.values()) / len(means)
+    factors = {case: 1 + (mean - 1) * spread / (spread + doubt) for case, (mean, doubt) in means.items() if spread > 0}
     return Calibration(line.size, line.tokens * level, line.slope * level, line.least * level, factors)
 
 

@@ -1,6 +1,7 @@
 """Reserves money before it is spent, and frees what a crash left reserved."""
 
 import os
+from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -9,6 +10,7 @@ from thrice.events.event import SYSTEM, Stamp
 from thrice.events.ledger import stream
 from thrice.events.ledger.events import Ledger, Reservation
 from thrice.events.ledger.stream import LEDGER
+from thrice.events.refusals import InsufficientBalance, Unavailable
 from thrice.events.runs.events import RunFinished, finished_subject, started_subject
 from thrice.events.runs.plans import RunStarted
 from thrice.events.values import now
@@ -19,7 +21,12 @@ from thrice.services.billing.forecasts import Forecast
 
 async def ledger_of(app: App, tenant: str) -> Ledger | None:
     """A process that works for one user sweeps first, as no service may be there to do it."""
-    if not app.serving:
+    return await (app.streams.state(tenant, LEDGER) if app.serving else swept_ledger(app, tenant))
+
+
+async def swept_ledger(app: App, tenant: str) -> Ledger | None:
+    """With the bill of a run that has only just finished, and without what a crash left reserved."""
+    with suppress(Unavailable):
         await sweep(app, tenant, now())
     return await app.streams.state(tenant, LEDGER)
 
@@ -30,8 +37,12 @@ async def reserve(app: App, tenant: str, by: str, holder: str, forecast: Forecas
         return None
     wanted = Reservation(amount=forecast.estimated or Decimal(), token=os.urandom(8).hex(), expires_at=now() + patience)
     decision = partial(stream.reserve, holder=holder, wanted=wanted, unpriced=forecast.unpriced_and_billed)
-    # Without the request's receipt, which belongs to the event that answers it.
-    await app.streams.maybe_decide(tenant, LEDGER, Stamp(by), decision)
+    stamp = Stamp(by)  # without the request's receipt, which belongs to the event that answers it
+    try:
+        await app.streams.maybe_decide(tenant, LEDGER, stamp, decision)
+    except InsufficientBalance:
+        await swept_ledger(app, tenant)
+        await app.streams.maybe_decide(tenant, LEDGER, stamp, decision)
     return wanted.token
 
 

@@ -12,7 +12,7 @@ from thrice.events.refusals import InvalidRequest
 from thrice.events.runs.commands import StartRun
 from thrice.events.values import Frozen, GivenAmount, Name
 from thrice.services.billing.cards import cost_card
-from thrice.services.billing.reservations import ledger_of
+from thrice.services.billing.reservations import swept_ledger
 from thrice.services.operations.operation import Command, Read, Request
 from thrice.services.operations.principals import ADMIN
 from thrice.services.operations.table import operations
@@ -53,7 +53,7 @@ async def _estimate(request: Request, query: Estimate) -> CostCard:
 
 
 async def _get_balance(request: Request, _: Nothing) -> Balance:
-    return Balance.of(await ledger_of(request.app, request.tenant), request.language)
+    return Balance.of(await swept_ledger(request.app, request.tenant), request.language)
 
 
 async def _credit(request: Request, command: CreditBalance) -> Recorded[BalanceCredited]:

@@ -18,9 +18,8 @@ async def credit(user, amount, **options):
 
 
 async def settled_balance(user):
-    async with asyncio.timeout(60):
-        while (held := await user.call(GET_BALANCE, {})).reservations:  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
+    held = await user.call(GET_BALANCE, {})
+    assert held.reservations == {}
     return held.balance
 
 

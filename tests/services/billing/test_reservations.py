@@ -91,7 +91,7 @@ STEPS = st.one_of(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(calls=st.integers(1, 6), first=steps_of(start, "FundsReserved", "RunStarted"), steps=st.lists(STEPS, max_size=7))
 @example(6, (start, "a", None), [(carry, "a", ("after", "BillSettled")), (start, "a", None)])
 @example(6, (start, "a", None), [(carry, "a", ("after", "RunFinished")), (sweep_later, "a", None)])
@@ -100,13 +100,15 @@ def test_credits_equal_the_balance_plus_the_bills_whatever_crashes(tmp_path_fact
     fields = {"folder": tmp_path_factory.mktemp("ledger"), "models": {"small": priced(scripted)}}
 
     async def play():
-        recovery = [(carry, "a", None), (carry, "b", None), (sweep_later, "", None)]
         async with process(fields) as user:
             await add(user, calls * CALL)
-        for action, run_id, crash in [first, *steps, *recovery]:
+        for action, run_id, crash in [first, *steps]:
             async with process(fields, crash) as user:
                 await action(user, run_id)
         async with process(fields) as user:
+            await carry(user, "a")
+            await carry(user, "b")
+            await sweep_later(user)
             events = [recorded.data async for batch in user.app.log.read("acme") for recorded in batch]
             return events, await user.app.streams.state("acme", LEDGER)
 

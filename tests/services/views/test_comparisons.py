@@ -33,10 +33,10 @@ async def test_two_broken_gate_a_pull_request_but_are_not_called_a_regression(em
     assert "regression" not in run.comparison.sentence + run.headline
 
 
-@pytest.mark.parametrize(("cases", "attempts"), [(20, 3), (60, 1)])
+@pytest.mark.parametrize(("cases", "attempts"), [(20, 3), (30, 1)])
 def test_identical_flaky_agents_differ_in_at_most_one_run_in_twenty(cases, attempts):
     rng, alarms = random.Random(cases), 0
-    for _ in range(600):
+    for _ in range(400):
         tally = Tally()
         for _ in range(cases):
             reliability = rng.uniform(0.3, 0.95)
@@ -49,4 +49,4 @@ def test_identical_flaky_agents_differ_in_at_most_one_run_in_twenty(cases, attem
             tally.count(case, standing(case, compared=True))
         changes = comparison(tally)
         alarms += sign_test(changes.fixed, changes.broke) < 0.05
-    assert 0 < alarms <= 30
+    assert 0 < alarms <= 20

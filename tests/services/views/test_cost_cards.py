@@ -54,7 +54,7 @@ async def test_a_model_that_the_run_does_not_call_gets_no_text(ada):
 async def test_a_line_names_the_model_its_provider_and_its_price(ada):
     shown = await card(ada, suite_of(2, attempts=3))
     assert shown.lines[0].sentence == (
-        "Your agent: small (Acme AI), about $0.00484 at $2.00 in and $8.00 out per million tokens"
+        "Your agent: small (Acme AI), about $0.00483 at $2.00 in and $8.00 out per million tokens"
     )
     assert (shown.sentences.attempts, shown.costs_money, shown.available) == ("2 tests × 3 attempts.", True, None)
     assert (await card(replace(ada, language=Language.FR))).lines[0].sentence.startswith("Votre agent : small")

@@ -1,0 +1,49 @@
+import os
+import pty
+import subprocess
+
+import pytest
+
+from support.money import suite_of, using
+from support.thrice_fixtures import THRICE
+
+
+@pytest.fixture
+def paying(cli, scripted):
+    url = scripted.model("small", using(1000, 1000))
+    cli.write("thrice.toml", f'[models.small]\nurl = "{url}"\nprice = {{ input = "2.00", output = "8.00" }}\n')
+    cli.write("suite.json", suite_of(2))
+    return cli
+
+
+def test_a_run_is_estimated_held_to_the_balance_and_billed(paying, scripted):
+    assert "Uncalibrated" in paying("estimate", "suite.json").stdout
+    paying("credit", "0.03")
+    assert paying.json("run", "suite.json")["cost"]["billed"] == "0.02"
+    card = paying.json("estimate", "suite.json", "--attempts", "2")
+    assert (card["estimated"], card["available"], card["calibrated_on"]) == ("0.04", "0.01", 1)
+    assert paying.json("run", "suite.json", expect=2)["error"]["code"] == "insufficient_balance"
+    assert (paying("balance").stdout, len(scripted.requests)) == ("Balance $0.01: $0.00 reserved, $0.01 available.\n", 2)
+
+
+@pytest.mark.parametrize(("answer", "exit_code", "calls"), [(b"y\n", 0, 2), (b"\n", 2, 0)])
+def test_on_a_terminal_a_run_asks_before_it_spends(paying, scripted, answer, exit_code, calls):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, answer)
+    streams = {"stdin": terminal, "stderr": terminal, "stdout": subprocess.DEVNULL}
+    done = subprocess.run([THRICE, "run", "suite.json"], cwd=paying.folder, timeout=150, check=False, **streams)
+    os.close(terminal)
+    os.close(keyboard)
+    assert (done.returncode, len(scripted.requests)) == (exit_code, calls)
+
+
+def test_the_example_from_a_red_run_to_production(cli):
+    cli("init", ".")
+    cli("run", "suite.yaml", expect=1)
+    coverage = cli("coverage", "last").stdout.splitlines()
+    untried = [line.split()[0] for line in coverage if line.endswith("never tried")]
+    assert untried == ["greet->goodbye", "hours->details", "hours->goodbye", "book->details"]
+    assert cli("trend", "booking").stdout.startswith("Passed every time in recent runs: 4 of 6 tests")
+    release = cli.json("go-live", "agent:booking")
+    assert (release["target"], release["status"]["readiness"]) == ("agent:booking@1", "not_ready")
+    assert "on this version, 4 of 6 passed every time" in cli("status", "agent:booking@live").stdout
