@@ -7,10 +7,12 @@ a case are not taken at their word when it is merely noisy, and are when it is u
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import exp, log
 from typing import NamedTuple
 
 # Of tokens over their mean, for as long as no case has two attempts to measure it by.
 _ASSUMED_VARIANCE = 0.04
+_LEAST_SHARE = 0.001
 
 
 class Sample(NamedTuple):
@@ -46,12 +48,21 @@ def calibrate(samples: Sequence[Sample], usual_slope: float) -> Calibration:
     level = sum(total for _, total in ratios.values()) / sum(count for count, _ in ratios.values())
     if not level:
         return Calibration(0, 0, 0, 0, {})
-    noise = _variance_between_attempts(samples)
-    # Each case against the line: its mean, and the variance that noise alone gives that mean.
-    means = {case: (mean, noise * mean**2 / n) for case, (n, total) in ratios.items() for mean in [total / n / level]}
-    spread = sum((mean - 1) ** 2 - doubt for mean, doubt in means.values()) / len(means)
-    factors = {case: 1 + (mean - 1) * spread / (spread + doubt) for case, (mean, doubt) in means.items() if spread > 0}
+    means = {case: (count, total / count / level) for case, (count, total) in ratios.items()}
+    factors = _shrunk(means, _variance_between_attempts(samples))
     return Calibration(line.size, line.tokens * level, line.slope * level, line.least * level, factors)
+
+
+def _shrunk(means: dict[str, tuple[int, float]], noise: float) -> dict[str, float]:
+    """Each case's mean over the line, less what noise explains. In logarithms, where noise is alike at any size."""
+    logs = {case: (count, log(max(mean, _LEAST_SHARE))) for case, (count, mean) in means.items()}
+    middle = sum(value for _, value in logs.values()) / len(logs)
+    spread = sum((value - middle) ** 2 - noise / count for count, value in logs.values()) / len(logs)
+    if spread <= 0:
+        return {}
+    factors = {case: exp((value - middle) * spread / (spread + noise / count)) for case, (count, value) in logs.items()}
+    scale = sum(count * factors[case] for case, (count, _) in logs.items()) / sum(count for count, _ in logs.values())
+    return {case: factor / scale for case, factor in factors.items()}
 
 
 def _fit(samples: Sequence[Sample], usual_slope: float) -> Calibration:

@@ -23,7 +23,10 @@ def test_a_run_is_estimated_held_to_the_balance_and_billed(paying, scripted):
     card = paying.json("estimate", "suite.json", "--attempts", "2")
     assert (card["estimated"], card["available"], card["calibrated_on"]) == ("0.04", "0.01", 1)
     assert paying.json("run", "suite.json", expect=2)["error"]["code"] == "insufficient_balance"
-    assert (paying("balance").stdout, len(scripted.requests)) == ("Balance $0.01: $0.00 reserved, $0.01 available.\n", 2)
+    assert (paying("balance").stdout, len(scripted.requests)) == (
+        "Balance $0.01: $0.00 reserved, $0.01 available.\n",
+        2,
+    )
 
 
 @pytest.mark.parametrize(("answer", "exit_code", "calls"), [(b"y\n", 0, 2), (b"\n", 2, 0)])

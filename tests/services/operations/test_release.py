@@ -85,7 +85,10 @@ async def test_editing_a_draft_makes_it_untested_and_undoing_the_edit_does_not(a
     await ada.call(SAVE_TARGET, DRAFT)
     monkeypatch.setattr(release, "now", lambda: now() + timedelta(hours=2, minutes=5))
     undone = await ada.call(GET_STATUS, BOT)
-    assert (undone.run_id, undone.sentence) == (run.run_id, "Tested 2 hours ago on this draft, 2 of 3 passed every time")
+    assert (undone.run_id, undone.sentence) == (
+        run.run_id,
+        "Tested 2 hours ago on this draft, 2 of 3 passed every time",
+    )
     assert "il y a 2 heures" in (await replace(ada, language=Language.FR).call(GET_STATUS, BOT)).sentence
 
 
@@ -112,7 +115,11 @@ async def test_going_live_over_a_red_status_succeeds_and_is_on_record(ada):
     await ada.call(WAIVE, {"run_id": run.run_id, "case_id": "c0", "reason": "Afterwards"})
 
     (record,) = [each async for batch in ada.app.log.read("acme", "catalog") for each in of_type(WentLive, batch)]
-    assert (record.stamp.by, record.data.status.readiness, record.data.status.run_id) == ("ada", "not_ready", run.run_id)
+    assert (record.stamp.by, record.data.status.readiness, record.data.status.run_id) == (
+        "ada",
+        "not_ready",
+        run.run_id,
+    )
     live = await ada.call(GET_STATUS, {"target": "agent:bot@live"})
     assert (live.target, live.live, live.run_id) == ("agent:bot@spring", True, run.run_id)
 
@@ -123,7 +130,12 @@ async def test_drafts_are_numbered_and_an_old_version_can_come_back(ada):
         await ada.call(SAVE_TARGET, DRAFT | {"prompt": prompt})
         versions.append((await ada.call(GO_LIVE, BOT)).version)
     back = await ada.call(GO_LIVE, {"target": "agent:bot@1"})
-    assert (versions, back.target, back.replaces, back.status.tested) == (["1", "2"], "agent:bot@1", "agent:bot@2", False)
+    assert (versions, back.target, back.replaces, back.status.tested) == (
+        ["1", "2"],
+        "agent:bot@1",
+        "agent:bot@2",
+        False,
+    )
     with pytest.raises(Conflict, match="never changes"):
         await ada.call(GO_LIVE, BOT | {"version": "1"})
 
