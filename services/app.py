@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from thrice.events.log.jobs import Jobs
 from thrice.events.log.log import EventLog
+from thrice.events.log.news import News
 from thrice.events.log.streams import Streams
 from thrice.events.refusals import Unavailable
 from thrice.projections.projector import Projector
@@ -37,6 +38,7 @@ class App:
     settings: Settings
     log: EventLog
     jobs: Jobs
+    news: News
     store: Store
     projector: Projector
     streams: Streams

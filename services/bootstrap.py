@@ -1,12 +1,14 @@
 """The one place that wires Thrice together."""
 
 import asyncio
+import resource
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from thrice.events.log.jobs import Jobs
 from thrice.events.log.log import EventLog
+from thrice.events.log.news import News
 from thrice.events.log.streams import Streams
 from thrice.projections.projector import Projector
 from thrice.projections.read_models import all_projections
@@ -41,11 +43,14 @@ async def open_app(
     """
     if roles is None:
         roles = set(ProcessRole) if serving or settings.nats_url is None else {ProcessRole.PROJECTOR}
+    if serving:
+        _allow_many_open_files()
     async with AsyncExitStack() as stack:
         log, jobs, store, nats = await _open_stores(settings, stack, serving=serving)
         stack.push_async_callback(store.close)
         projector = Projector(log, store, all_projections(log))
-        app = App(settings, log, jobs, store, projector, Streams(log), Bodies(log), serving, nats, functions or {})
+        news, streams = News(log, after=await log.head()), Streams(log)
+        app = App(settings, log, jobs, news, store, projector, streams, Bodies(log), serving, nats, functions or {})
         stack.push_async_callback(app.close_endpoints)
         async with _at_work(app, roles):
             yield app
@@ -55,18 +60,31 @@ async def open_app(
 async def _at_work(app: App, roles: Collection[ProcessRole]) -> AsyncIterator[None]:
     try:
         async with asyncio.TaskGroup() as tasks:
-            projecting = tasks.create_task(app.projector.run()) if ProcessRole.PROJECTOR in roles else None
+            followers = [tasks.create_task(app.projector.run())] if ProcessRole.PROJECTOR in roles else []
+            orchestrator = None
             if ProcessRole.ORCHESTRATOR in roles:
-                tasks.create_task(Orchestrator(app).run())
+                followers.append(tasks.create_task(app.news.run()))
+                orchestrator = tasks.create_task(Orchestrator(app).run())
             yield
             app.draining.set()
-            if projecting:
-                projecting.cancel()
+            if orchestrator:
+                await asyncio.wait([orchestrator])
+            for follower in followers:
+                follower.cancel()
     except BaseExceptionGroup as group:
         first: BaseException = group
         while isinstance(first, BaseExceptionGroup):
             first = first.exceptions[0]
         raise first from first.__cause__
+
+
+def _allow_many_open_files() -> None:
+    """Each call in flight takes one, as does each open run on the embedded store. The usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, 65_536) if hard == resource.RLIM_INFINITY else hard, hard)
+        )
 
 
 async def _open_stores(settings: Settings, stack: AsyncExitStack, *, serving: bool) -> _Stores:

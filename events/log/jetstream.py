@@ -15,7 +15,7 @@ from nats.js.errors import BadRequestError, NotFoundError
 
 from thrice.events.log.envelope import CONTENT_TYPE
 from thrice.events.log.jetstream_bodies import BODIES_STREAM, BUCKET, Bodies
-from thrice.events.log.jetstream_cursor import Cursor
+from thrice.events.log.jetstream_cursor import Cursor, Delivered
 from thrice.events.log.jetstream_requests import (
     EVENTS_ROOT,
     EVENTS_STREAM,
@@ -28,7 +28,7 @@ from thrice.events.log.jetstream_requests import (
     persist,
     write_once,
 )
-from thrice.events.log.log import INLINE_BYTES, EventLog, Stored
+from thrice.events.log.log import INLINE_BYTES, EventLog, Stored, Written
 from thrice.events.refusals import Unavailable
 
 CONNECT_S = 3.0
@@ -107,6 +107,13 @@ class JetStreamLog(EventLog):
         info = await persist(self._nc, READ_PATIENCE_S, partial(self._js.stream_info, EVENTS_STREAM))
         return info.state.last_seq
 
+    async def follow_subjects(self, after: int) -> AsyncGenerator[Sequence[Written]]:
+        cursor = Cursor(self._nc, f"{EVENTS_ROOT}>", after, replicated=self._replicated, payloads=False)
+        async with aclosing(cursor):
+            while True:
+                if batch := await persist(self._nc, math.inf, partial(cursor.advance, wait=True)):
+                    yield [Written(each.position, each.subject.removeprefix(EVENTS_ROOT)) for each in batch]
+
     async def _write_once(self, subject: str, payload: bytes, *, routine: bool) -> Stored:
         publish = partial(write_once, self._js, EVENTS_STREAM, EVENTS_ROOT + subject, payload, CONTENT_TYPE)
         return await persist(self._nc, WRITE_PATIENCE_S, publish)
@@ -121,9 +128,9 @@ class JetStreamLog(EventLog):
     async def _read(self, prefix: str, after: int, follow: bool) -> AsyncGenerator[Sequence[Stored]]:
         subjects = f"{EVENTS_ROOT}{prefix}.>" if prefix else f"{EVENTS_ROOT}>"
         end, patience_s = (math.inf, math.inf) if follow else (await self.head(), READ_PATIENCE_S)
-        async with aclosing(Cursor(self._nc, subjects, after)) as cursor:
+        async with aclosing(Cursor(self._nc, subjects, after, replicated=self._replicated)) as cursor:
 
-            async def advance() -> list[Stored]:
+            async def advance() -> list[Delivered]:
                 batch = await cursor.advance(wait=follow)
                 # The consumer may sit on a replica that has not caught up with the leader.
                 if not batch and not follow and self._replicated:
@@ -134,7 +141,7 @@ class JetStreamLog(EventLog):
 
             while cursor.position < end:
                 if batch := await persist(self._nc, patience_s, advance):
-                    yield [stored for stored in batch if stored.position <= end]
+                    yield [Stored(each.position, each.payload) for each in batch if each.position <= end]
                 elif not follow:
                     return
 

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import AsyncExitStack, suppress
+from typing import NamedTuple
 
 import nats
 from nats.aio.client import Client
@@ -15,23 +16,31 @@ from thrice.events.log.jetstream_requests import (
     cancellable,
     inbox_of,
 )
-from thrice.events.log.log import BATCH_EVENTS, Stored
+from thrice.events.log.log import BATCH_EVENTS
 
 BATCH_BYTES = 8 * 1024 * 1024
 _WAIT_S = 1.0
 _ABANDONED_S = 60.0
 """The server deletes the consumer of a process that died, after this long."""
+_TRIES_ON_A_CLUSTER_S = (0.25, 0.25, 0.25, 0.25, 0.5, 0.5, 0.5, 1.0, 2.0)
+"""For minutes after a server's death, a cluster still places consumers on it, and then never answers."""
+
+
+class Delivered(NamedTuple):
+    position: int
+    subject: str
+    payload: bytes
 
 
 class Cursor:
-    def __init__(self, nc: Client, subjects: str, after: int) -> None:
+    def __init__(self, nc: Client, subjects: str, after: int, *, replicated: bool, payloads: bool = True) -> None:
         self.position = after
-        self._nc, self._subjects = nc, subjects
+        self._nc, self._subjects, self._replicated, self._payloads = nc, subjects, replicated, payloads
         self._consumer = AsyncExitStack()
         self._inbox: Inbox | None = None
         self._delivered = 0
 
-    async def advance(self, *, wait: bool) -> list[Stored]:
+    async def advance(self, *, wait: bool) -> list[Delivered]:
         """The next batch, if any. After a fault the cursor has not moved, and the call can be repeated."""
         try:
             inbox = self._inbox = self._inbox or await self._open()
@@ -45,7 +54,7 @@ class Cursor:
                 if sequence.consumer != self._delivered:
                     raise nats.errors.Error("a delivery was lost")
                 if sequence.stream > self.position:
-                    batch.append(Stored(sequence.stream, message.data))
+                    batch.append(Delivered(sequence.stream, message.subject, message.data))
         except NATS_FAULTS:
             await self.aclose()
             raise
@@ -58,6 +67,12 @@ class Cursor:
         await self._consumer.aclose()
 
     async def _open(self) -> Inbox:
+        for within_s in _TRIES_ON_A_CLUSTER_S if self._replicated else ():
+            with suppress(TimeoutError):
+                return await self._create(within_s)
+        return await self._create(REQUEST_S)
+
+    async def _create(self, within_s: float) -> Inbox:
         name = f"read-{os.urandom(12).hex()}"
         self._consumer.push_async_callback(self._delete, name)
         config = ConsumerConfig(
@@ -67,13 +82,15 @@ class Cursor:
             opt_start_seq=self.position + 1,
             ack_policy=AckPolicy.NONE,
             inactive_threshold=_ABANDONED_S,
+            headers_only=not self._payloads,
             mem_storage=True,
             num_replicas=1,
         )
-        await cancellable(self._nc.jsm(timeout=REQUEST_S).add_consumer(EVENTS_STREAM, config))
+        await cancellable(self._nc.jsm(timeout=within_s).add_consumer(EVENTS_STREAM, config))
         return await self._consumer.enter_async_context(inbox_of(self._nc, name))
 
     async def _delete(self, name: str) -> None:
+        """Without waiting for the answer, which a dead server would not give."""
         if self._nc.is_connected:
             with suppress(*NATS_FAULTS):
-                await cancellable(self._nc.jsm(timeout=1).delete_consumer(EVENTS_STREAM, name))
+                await self._nc.publish(f"$JS.API.CONSUMER.DELETE.{EVENTS_STREAM}.{name}", reply=self._nc.new_inbox())

@@ -22,6 +22,12 @@ class Stored(NamedTuple):
     payload: bytes
 
 
+class Written(NamedTuple):
+    position: int
+    subject: str
+    """With its tenant in front."""
+
+
 class Taken(Exception):
     """The subject already holds another event."""
 
@@ -109,6 +115,10 @@ class EventLog(ABC):
     @abstractmethod
     async def head(self) -> int:
         """The position of the last event, or 0."""
+
+    @abstractmethod
+    def follow_subjects(self, after: int) -> AsyncGenerator[Sequence[Written]]:
+        """Batches, never empty, of the subjects that are written: far cheaper than their events."""
 
     @abstractmethod
     async def _write_once(self, subject: str, payload: bytes, *, routine: bool) -> Stored:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from thrice.events.log.log import BATCH_EVENTS, EventLog, Stored
+from thrice.events.log.log import BATCH_EVENTS, EventLog, Stored, Written
 from thrice.events.refusals import Unavailable
 
 POLL_S = 0.1
@@ -79,6 +79,15 @@ class SqliteLog(EventLog):
 
     async def head(self) -> int:
         return int(self.query("SELECT coalesce(max(position), 0) FROM events")[0][0])
+
+    async def follow_subjects(self, after: int) -> AsyncGenerator[Sequence[Written]]:
+        while True:
+            if rows := self.query(
+                "SELECT position, subject FROM events WHERE position > ? ORDER BY 1 LIMIT 9999", after
+            ):
+                yield [Written(*row) for row in rows]
+                after = rows[-1][0]
+            await self.news()
 
     async def _write_once(self, subject: str, payload: bytes, *, routine: bool) -> Stored:
         loop = asyncio.get_running_loop()

@@ -3,12 +3,13 @@
 import asyncio
 import fcntl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
+from weakref import WeakValueDictionary
 
 from thrice.events.log.jobs import Claim, Job, Jobs
-from thrice.events.log.sqlite import SqliteLog, sqlite_faults
+from thrice.events.log.sqlite import POLL_S, SqliteLog, sqlite_faults
 
 
 class _LockedJob(Claim):
@@ -19,12 +20,18 @@ class _LockedJob(Claim):
     def subject(self) -> str:
         return f"{self.job.tenant}.{self.job.started_subject}"
 
+    @property
+    def is_held(self) -> bool:
+        return not self._lock.closed
+
     async def keep(self) -> None:
         await asyncio.Future()
 
     async def finish(self) -> None:
-        self._log.query("DELETE FROM jobs WHERE subject = ?", self.subject)
-        await self.release()
+        try:
+            self._log.query("DELETE FROM jobs WHERE subject = ?", self.subject)
+        finally:
+            await self.release()
 
     async def release(self) -> None:
         try:
@@ -46,17 +53,24 @@ class SqliteJobs(Jobs):
     def __init__(self, log: SqliteLog, locks: Path, *, only_own: bool) -> None:
         self._log, self._locks, self._only_own = log, locks, only_own
         self._own: asyncio.Queue[Claim] = asyncio.Queue()
+        self._claims: WeakValueDictionary[str, _LockedJob] = WeakValueDictionary()
+        self._awaited: set[Job] = set()
+        """Jobs that were asked for while another process had them, and are taken if it dies."""
 
     async def take(self) -> Claim:
-        if self._only_own:
-            return await self._own.get()
         while True:
-            for (subject,) in self._log.query("SELECT subject FROM jobs ORDER BY rowid"):
-                if claim := self._try_lock(Job.started_on(subject)):
+            for job in list(self._awaited) if self._only_own else self._jobs_of_others():
+                if claim := self._try_lock(job):
+                    self._awaited.discard(job)
                     if claim.is_open():
                         return claim
                     await claim.release()
-            await self._log.news()
+            if not self._only_own:
+                await self._log.news()
+                continue
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_S):
+                    return await self._own.get()
 
     @asynccontextmanager
     async def starting(self, job: Job) -> AsyncIterator[None]:
@@ -68,6 +82,13 @@ class SqliteJobs(Jobs):
                 self._own.put_nowait(claim)
             elif claim:
                 await claim.release()
+            elif self._only_own:
+                self._awaited.add(job)
+
+    def _jobs_of_others(self) -> list[Job]:
+        held = {subject for subject, claim in self._claims.items() if claim.is_held}
+        rows = self._log.query("SELECT subject FROM jobs ORDER BY rowid")
+        return [Job.started_on(subject) for (subject,) in rows if subject not in held]
 
     def _try_lock(self, job: Job) -> _LockedJob | None:
         with sqlite_faults(self._locks):
@@ -78,4 +99,6 @@ class SqliteJobs(Jobs):
         except BlockingIOError:
             lock.close()
             return None
-        return _LockedJob(job, self._log, lock)
+        claim = _LockedJob(job, self._log, lock)
+        self._claims[claim.subject] = claim
+        return claim

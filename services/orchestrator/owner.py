@@ -13,7 +13,7 @@ from thrice.events.log.log import Taken
 from thrice.events.refusals import Unavailable
 from thrice.events.results.scoreboard import Scoreboard
 from thrice.events.reviews.stream import reviews_of
-from thrice.events.runs.events import AttemptCompleted, Ending, RunFinished, finished_subject, run_prefix, stop_subject
+from thrice.events.runs.events import AttemptCompleted, Ending, RunFinished, StopRequested, finished_subject, run_prefix
 from thrice.events.runs.plans import CaseOutline, RunStarted
 from thrice.events.values import Phrase, now, phrase
 from thrice.services.app import App
@@ -24,7 +24,7 @@ from thrice.services.scoring.needs import metrics_without_fields
 logger = logging.getLogger(__name__)
 
 DRAIN_S = 3
-_WATCH_S = 0.2
+_RETRY_S = 2
 
 
 class _End(NamedTuple):
@@ -37,12 +37,17 @@ async def carry_run(app: App, job: Job) -> bool:
     assert run is not None
     suite = await app.bodies.suite(job.tenant, run.data.suite_body)
     outlines = await app.bodies.outlines(job.tenant, run.data.outline_body)
-    return await _Owner(app, run, suite, outlines).carry()
+    topics = ("stop", "attempt") if run.data.is_external else ("stop",)
+    with app.news.about(job, *topics) as news:
+        return await _Owner(app, run, suite, outlines, news).carry()
 
 
 class _Owner:
-    def __init__(self, app: App, run: Recorded[RunStarted], suite: Suite, outlines: list[CaseOutline]) -> None:
+    def __init__(
+        self, app: App, run: Recorded[RunStarted], suite: Suite, outlines: list[CaseOutline], news: asyncio.Queue[str]
+    ) -> None:
         self._app, self._run, self._plan, self._suite = app, run, run.data, suite
+        self._outlines, self._news = outlines, news
         self._board = Scoreboard(run, outlines)
         self._budget = Budget(app, run)
         self._attempts = Attempts(
@@ -66,20 +71,17 @@ class _Owner:
     async def _work(self) -> None:
         if unmeasurable := metrics_without_fields(self._suite):
             self._halt(_End(Ending.ABORTED, phrase("runs.missing_fields", metrics=unmeasurable)))
-        await self._look_for_an_end()
+        await self._check_progress()
         todo = self._missing_attempts()
         async with asyncio.TaskGroup() as tasks:
+            # Started first, so that a deadline which has passed lets no attempt begin.
+            watchers = [tasks.create_task(watch()) for watch in (self._watch_the_clock, self._watch_the_log)]
             concurrency = min(self._plan.concurrency, self._plan.planned_attempts)
             workers = [tasks.create_task(self._make_attempts(todo)) for _ in range(concurrency)]
-            watchers = [tasks.create_task(self._watch())]
-            if self._plan.is_external:
-                watchers.append(tasks.create_task(self._read_log(follow=True)))
             await self._halted.wait()
             _, unfinished = await asyncio.wait(workers, timeout=DRAIN_S)
             for task in (*unfinished, *watchers):
                 task.cancel()
-        if unfinished:
-            await self._read_log()
 
     def _halt(self, end: _End | None) -> None:
         """No attempt begins after this. Without an end, the run is left for its next owner."""
@@ -98,12 +100,24 @@ class _Owner:
 
     async def _make_attempts(self, todo: Iterator[tuple[int, int, int]]) -> None:
         while not self._halted.is_set() and (place := next(todo, None)):
-            attempt = await self._make(*place)
+            self._count(await self._store(await self._make(*place)))
+            await self._check_progress()
+
+    async def _store(self, attempt: AttemptCompleted) -> AttemptCompleted:
+        """The attempt that stands in the log: this one, or an earlier owner's."""
+        while True:
             try:
                 await self._app.log.append(self._run.tenant, attempt.subject, attempt, SYSTEM, routine=True)
+                return attempt
             except Taken as earlier_owner:
-                attempt = cast(AttemptCompleted, earlier_owner.existing.data)
-            await self._count(attempt)
+                return cast(AttemptCompleted, earlier_owner.existing.data)
+            except Unavailable as fault:
+                # Starting over would pay for the same attempts again and again, for as long as the disk is full.
+                if not self._app.serving:
+                    cure = f"Stored attempts are kept: mend that, then go on with `thrice resume {attempt.run_id}`."
+                    raise Unavailable(f"{fault.message} {cure}") from fault
+                logger.warning("an attempt of run %s waits to be stored: %s", attempt.run_id, fault.message)
+                await asyncio.sleep(_RETRY_S)
 
     async def _make(self, side: int, index: int, number: int) -> AttemptCompleted:
         try:
@@ -124,10 +138,9 @@ class _Owner:
                 error=phrase("runs.internal_fault", kind=type(error).__name__),
             )
 
-    async def _count(self, attempt: AttemptCompleted) -> None:
+    def _count(self, attempt: AttemptCompleted) -> None:
         if self._board.record(attempt):
             self._budget.spend(attempt.usage)
-        await self._check_progress()
 
     async def _check_progress(self) -> None:
         if self._board.is_complete:
@@ -135,45 +148,55 @@ class _Owner:
         elif not self._halted.is_set() and (exhausted := await self._budget.exhausted()):
             self._halt(_End(Ending.STOPPED, exhausted))
 
-    async def _read_log(self, *, follow: bool = False) -> None:
-        """Take in what others have stored: an earlier owner, or an external runner."""
+    async def _read_log(self) -> None:
+        """Take in what has been stored up to the run's end, whoever stored it."""
         prefix = run_prefix(self._plan.run_id)
-        async with aclosing(self._app.log.read(self._run.tenant, prefix, after=self._read_up_to, follow=follow)) as log:
-            async for events in log:
+        async with aclosing(self._app.log.read(self._run.tenant, prefix, after=self._read_up_to)) as batches:
+            async for events in batches:
                 for recorded in events:
-                    self._finished = self._finished or holds(recorded, RunFinished)
-                    if not self._finished and holds(recorded, AttemptCompleted) and self._board.record(recorded.data):
-                        self._budget.spend(recorded.data.usage)
+                    if holds(recorded, RunFinished):
+                        self._finished = True
+                        return
+                    self._take_in(recorded)
                     self._read_up_to = recorded.position
-                if follow:
-                    await self._check_progress()
 
-    async def _watch(self) -> None:
+    def _take_in(self, recorded: Recorded[Event]) -> None:
+        if holds(recorded, AttemptCompleted):
+            self._count(recorded.data)
+        elif holds(recorded, StopRequested):
+            self._halt(_End(Ending.STOPPED, phrase("runs.stopped_by", by=recorded.stamp.by)))
+
+    async def _watch_the_log(self) -> None:
         while True:
-            await asyncio.sleep(_WATCH_S)
-            with suppress(Unavailable):
-                await self._look_for_an_end()
+            subject = await self._news.get()
+            recorded = await self._app.log.get(self._run.tenant, subject, Event)
+            assert recorded is not None
+            self._take_in(recorded)
+            await self._check_progress()
 
-    async def _look_for_an_end(self) -> None:
-        if self._app.draining.is_set():
-            self._halt(None)
-        await self._check_progress()
+    async def _watch_the_clock(self) -> None:
         deadline_s = self._plan.deadline_s
-        if stop := await self._app.log.get(self._run.tenant, stop_subject(self._plan.run_id), Event):
-            self._halt(_End(Ending.STOPPED, phrase("runs.stopped_by", by=stop.stamp.by)))
-        elif deadline_s is not None and (now() - self._run.at).total_seconds() >= deadline_s:
-            self._halt(_End(Ending.COMPLETED, phrase("runs.deadline", seconds=deadline_s)))
+        left_s = None if deadline_s is None else deadline_s - (now() - self._run.at).total_seconds()
+        if left_s is None or left_s > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(left_s):
+                    await self._app.draining.wait()
+                return self._halt(None)
+        return self._halt(_End(Ending.COMPLETED, phrase("runs.deadline", seconds=deadline_s)))
 
     async def _finish(self, end: _End) -> None:
         tenant = self._run.tenant
-        if self._plan.is_external:
+        if not self._board.is_complete:
             await self._read_log()
         if self._board.is_complete and end.ending is not Ending.ABORTED:
             end = _End(Ending.COMPLETED)
         reviews = await self._app.streams.state(tenant, reviews_of(self._plan.suite_id))
         finished = self._board.finish(*end, reviews.waivers.values())
-        with suppress(Taken):
+        try:
             await self._app.log.append(tenant, finished_subject(self._plan.run_id), finished, SYSTEM)
-        if self._plan.is_external:
-            # A report may have landed just before the end, and is then on the bill.
+        except Taken:
+            # Another owner ended the run, and what this one stored after that is not on the bill.
+            self._board, self._read_up_to = Scoreboard(self._run, self._outlines), self._run.position
+        if not self._board.is_complete:
+            # A report, or an earlier owner's attempt, may have landed just before the end, and is then on the bill.
             await self._read_log()

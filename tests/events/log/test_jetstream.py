@@ -35,7 +35,9 @@ async def test_appends_and_followers_outlive_a_crash(nats_server, nc):
         nats_server.kill()
         _, after = await asyncio.gather(asyncio.to_thread(nats_server.start), append_notes(log, [300]))
         assert await following == before + after
-    assert await nc.jsm().consumers_info("THRICE_EVENTS") == []
+    async with asyncio.timeout(10):
+        while await nc.jsm().consumers_info("THRICE_EVENTS"):
+            await asyncio.sleep(0.01)
 
 
 async def test_a_copy_of_a_stopped_servers_folder_is_the_same_log(nats_server, nc, connect, tmp_path):

@@ -19,4 +19,6 @@ async def test_the_log_outlives_its_leader(tmp_path, connect):
             nodes[int((await nc.jsm().stream_info("THRICE_EVENTS")).cluster.leader[1:])].kill()
             written += await append_notes(log, [300])
             assert await following == written
-        assert await notes(log.read("acme", "run.r")) == written
+        # Each read has a consumer of its own, and the cluster places one in three on the dead server.
+        for _ in range(30):
+            assert await notes(log.read("acme", "run.r")) == written
