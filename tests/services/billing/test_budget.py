@@ -95,7 +95,7 @@ async def test_a_run_that_began_before_the_first_credit_is_not_charged(ada, scri
     credited = []
 
     async def after_the_credit(_):
-        while not credited:  # noqa: ASYNC110
+        while not credited:
             await asyncio.sleep(0.01)
         return using(1000, 1000)
 

@@ -162,6 +162,6 @@ async def test_an_orchestrator_or_a_command_frees_what_never_started(fields, mon
         await start(user, "a")
     async with thrice_at_work(fields, roles=None if serving else {ProcessRole.PROJECTOR}) as user, asyncio.timeout(60):
         user.app.serving = serving
-        while (ledger := await ledger_of(user.app, "acme")).reservations:  # noqa: ASYNC110
+        while (ledger := await ledger_of(user.app, "acme")).reservations:
             await asyncio.sleep(0.01)
     assert ledger.available == CALL
