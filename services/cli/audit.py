@@ -51,11 +51,11 @@ async def list_decisions(
     by: Annotated[str | None, typer.Option(metavar="NAME", help="Only this person's.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="From this date or time (ISO 8601, UTC).")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to and including this date or time.")] = None,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print a table for a spreadsheet.")] = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print a table for a spreadsheet.")] = False,
 ) -> None:
     """List every decision, newest first, a sentence each."""
     terminal = session.terminal
-    if as_csv and terminal.as_json:
+    if csv and terminal.as_json:
         raise InvalidRequest("Choose --csv or --json, not both.")
     run_id = await session.run_id(run) if run else None
     filters = {"type": kind, "suite_id": suite, "run_id": run_id, "by": by, "since": since, "until": until}
@@ -64,10 +64,11 @@ async def list_decisions(
         items = [item async for item in every_item(client, LIST_DECISIONS, query)]
     if terminal.as_json:
         terminal.json(LIST_DECISIONS.dump(Page[DecisionView](items=items, next_cursor=None)))
-    elif as_csv:
-        from thrice.services.audit.spreadsheet import as_table
+    elif csv:
+        from thrice.services.audit.spreadsheet import decision_table
+        from thrice.services.reports.spreadsheets import as_csv
 
-        sys.stdout.buffer.write(as_table(items))
+        sys.stdout.buffer.write(as_csv(decision_table(items)))
     elif not items:
         terminal.line("No decision matches." if any(filters.values()) else "No decision yet.")
     else:

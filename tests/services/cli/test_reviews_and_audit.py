@@ -7,8 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from support.reviews import POLITE, dislikes_apologies, shop
-from support.thrice_fixtures import CommandLine
+from servers import free_port
+from support.reviews import POLITE, dislikes_apologies, shop, waive
+from support.thrice_fixtures import CommandLine, thrice_at_work
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def test_waive_revoke_and_read_it_in_the_audit_trail(failed):
     assert "\x1b" not in sentences[1]
 
     table = cli("audit", "list", "--csv", "--type", "verdictwaived", "--suite", "shop").stdout
-    (row,) = csv.DictReader(io.StringIO(table))
+    (row,) = csv.DictReader(io.StringIO(table.removeprefix("\ufeff")))
     assert (row["waiver_id"], row["rule_ids"]) == (waiver_id, "no-sorry")
     assert row["reason"] == '\'=HYPERLINK("x"),\n\\x1b[2J'
     assert cli.json("audit", "list", "--by", "nobody") == {"items": [], "next_cursor": None}
@@ -77,3 +78,13 @@ def test_an_outsider_verifies_an_export_and_catches_a_rewritten_history(failed, 
     assert "line 2: the earlier export has another" in verify("rewritten.jsonl", "--extends", "first.jsonl", expect=1)
     assert "not an Ed25519" in auditor("audit", "verify", "first.jsonl", "--key", "first.jsonl", expect=2).stderr
     assert set(auditor.folder.iterdir()) == files
+
+
+async def test_the_list_needs_no_postgres_on_the_service_store(cli, nats_server, postgres_url):
+    async with thrice_at_work({"folder": cli.folder, "nats_url": nats_server.url, "postgres_url": postgres_url}) as ada:
+        local = ada.acting_as(tenant="local")
+        await waive(local, await local.run(shop()))
+    cli.env |= {"THRICE_NATS_URL": nats_server.url, "THRICE_POSTGRES_URL": f"postgresql://127.0.0.1:{free_port()}/x"}
+
+    assert "Postgres" in cli("runs", expect=2).stderr
+    assert "ada waived the rule no-sorry" in cli("audit", "list").stdout
