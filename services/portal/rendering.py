@@ -1,0 +1,103 @@
+"""Templates, with the reader's words and ways of writing numbers, and the stylesheet and script that go with them."""
+
+import json
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+from functools import cache, partial
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from babel.dates import format_datetime
+from babel.numbers import format_currency, format_decimal, format_percent
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from thrice.events.ledger.costs import CURRENCY
+from thrice.events.parsing import parse_json
+from thrice.events.refusals import Refusal
+from thrice.events.values import Json, digest, spell_moment
+from thrice.services.wording import Language
+
+FOLDER = Path(__file__).parent
+UNKNOWN = "—"
+
+
+def url(path: str, /, *segments: object, **query: object) -> str:
+    """`url("/quality/runs", run_id, open=[a, b])`. A parameter that is None or empty is left out."""
+    spelt = urlencode({name: value for name, value in query.items() if value not in (None, "")}, doseq=True)
+    return "/".join([path, *(quote(str(segment), safe=":@") for segment in segments)]) + (f"?{spelt}" if spelt else "")
+
+
+def _money(language: Language, amount: Decimal | None) -> str:
+    """Cents, or three significant digits of a small amount, so that nothing that costs looks free."""
+    if amount is None:
+        return UNKNOWN
+    places = max(2, 2 - amount.adjusted()) if amount else 2
+    return format_currency(round(amount, places), CURRENCY, locale=language.value, decimal_quantization=False)
+
+
+def _number(language: Language, value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return format_decimal(value, "@@@" if 0 < abs(value) < 0.001 else "#,##0.###", locale=language.value)
+
+
+def _percent(language: Language, share: float | None) -> str:
+    """Never rounded up to all, nor down to none."""
+    if share is None:
+        return UNKNOWN
+    nearly = 0 < share < 0.01 or 0.99 < share < 1
+    rounded = min(max(round(share, 3), 0.001), 0.999) if nearly else round(share, 2)
+    return format_percent(rounded, locale=language.value, decimal_quantization=False)
+
+
+def _moment(language: Language, moment: datetime | None) -> str:
+    """In UTC, which the script turns into the reader's own time."""
+    if moment is None:
+        return UNKNOWN
+    spelt = format_datetime(moment, "d MMM y, HH:mm 'UTC'", locale=language.value)
+    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(spell_moment(moment), spelt)
+
+
+def _pretty(value: Json) -> str:
+    """JSON, or text that holds a JSON object or list, laid out to be read. Other text is left as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(Refusal):
+            value = parse_json(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _is_web_address(address: str | None) -> bool:
+    return address is not None and address.lower().startswith(("http://", "https://"))
+
+
+@cache
+def bundle(suffix: str) -> str:
+    """Every static file of one kind, the shell's own first so that the others can build on them."""
+    paths = sorted(FOLDER.glob(f"static/*.{suffix}"), key=lambda path: (not path.stem.startswith("shell"), path.stem))
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+
+
+@cache
+def templates(language: Language) -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(FOLDER / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {
+        "money": partial(_money, language),
+        "number": partial(_number, language),
+        "percent": partial(_percent, language),
+        "moment": partial(_moment, language),
+        "pretty": _pretty,
+    }
+    environment.tests["web_address"] = _is_web_address
+    version = digest((bundle("css") + bundle("js")).encode())[:12]
+    environment.globals |= {"t": language.say, "url": url, "language": language, "static_version": version}
+    environment.globals["ui"] = environment.get_template("ui.html").module
+    return environment

@@ -1,0 +1,72 @@
+"""Signing in and out, and telling the portal's own forms from another site's."""
+
+import secrets
+
+from aiohttp import web
+
+from thrice.events.refusals import Forbidden, InvalidRequest, TooLarge, Unauthenticated
+from thrice.services.operations.principals import Principal
+from thrice.services.portal.visits import LANGUAGE_COOKIE, ROOT, TOKEN_COOKIE, Arrival, within_portal
+from thrice.services.tokens import Tokens
+from thrice.services.wording import Language
+
+SIGN_IN = f"{ROOT}/sign-in"
+_LONGEST_COOKIE = 4000
+_YEAR_S = 365 * 24 * 3600
+
+
+async def identify(arrival: Arrival, tokens: Tokens) -> Principal:
+    """A proxy's bearer token comes before the cookie."""
+    scheme, _, bearer = arrival.request.headers.get("Authorization", "").partition(" ")
+    token = bearer.strip() if scheme.lower() == "bearer" else arrival.request.cookies.get(TOKEN_COOKIE)
+    if not token:
+        raise Unauthenticated(arrival.say("portal.signed_out_meanwhile"))
+    return await tokens.verify(token)
+
+
+async def read_form(arrival: Arrival) -> None:
+    request, forged = arrival.request, Forbidden(arrival.say("portal.foreign_form"))
+    # Cookies do not tell ports or sibling hosts apart, so the browser's word on the origin is checked too.
+    if request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
+        raise forged
+    try:
+        posted = await request.post()
+    except web.HTTPRequestEntityTooLarge:
+        raise TooLarge(arrival.say("portal.form_too_large", megabytes=request.client_max_size >> 20)) from None
+    except (ValueError, LookupError):
+        raise InvalidRequest(arrival.say("portal.form_unreadable")) from None
+    arrival.form = {name: value.replace("\r\n", "\n") for name, value in posted.items() if isinstance(value, str)}
+    if not secrets.compare_digest(ascii(arrival.form.get("csrf")), ascii(arrival.csrf)):
+        raise forged
+
+
+async def sign_in_page(arrival: Arrival) -> web.Response:
+    return arrival.render("sign_in.html", then=within_portal(arrival.query.get("next", "")))
+
+
+async def sign_in(tokens: Tokens, arrival: Arrival) -> web.Response:
+    await read_form(arrival)
+    token = "".join(arrival.form.get("token", "").strip().removeprefix("Bearer ").split())
+    if len(token) > _LONGEST_COOKIE:
+        raise InvalidRequest(arrival.say("portal.token_too_long", limit=_LONGEST_COOKIE), field="token")
+    try:
+        await tokens.verify(token)
+    except Unauthenticated as refusal:
+        raise InvalidRequest(refusal.message, field="token") from None
+    response = arrival.redirect(within_portal(arrival.form.get("next", "")))
+    arrival.set_cookie(response, TOKEN_COOKIE, token)
+    return response
+
+
+async def sign_out(arrival: Arrival) -> web.Response:
+    await read_form(arrival)
+    response = arrival.redirect(SIGN_IN, notice=arrival.say("portal.signed_out"))
+    response.del_cookie(TOKEN_COOKIE, path=ROOT)
+    return response
+
+
+async def choose_language(arrival: Arrival) -> web.Response:
+    await read_form(arrival)
+    response = arrival.back()
+    arrival.set_cookie(response, LANGUAGE_COOKIE, Language.accepted(arrival.form.get("language", "")), _YEAR_S)
+    return response

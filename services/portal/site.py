@@ -1,0 +1,113 @@
+"""The portal's place on the server: its routes, and what is done around every page."""
+
+import importlib
+import pkgutil
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from functools import partial
+
+import structlog
+from aiohttp import web
+from aiohttp.typedefs import Handler as WebHandler
+
+from thrice.events.refusals import NotFound, Refusal, Unauthenticated, Unavailable
+from thrice.services.app import App
+from thrice.services.operations.client import LocalClient
+from thrice.services.operations.principals import Principal
+from thrice.services.portal import pages, sessions
+from thrice.services.portal.rendering import FOLDER, bundle, url
+from thrice.services.portal.sessions import SIGN_IN
+from thrice.services.portal.visits import HOME, ROOT, Arrival, Handler, Visit
+from thrice.services.tokens import Tokens
+
+_LINK_LIFE = timedelta(hours=12)
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def sign_in_link(base_url: str, tokens: Tokens) -> str:
+    """The token is in the fragment, which reaches no server or log, and which the page wipes as it opens."""
+    user = Principal.system_user()
+    token = tokens.issue(user.tenant, user.sub, sorted(user.roles), _LINK_LIFE)
+    return f"{base_url.rstrip('/')}{SIGN_IN}#token={token}"
+
+
+def mount_portal(web_app: web.Application, app: App, tokens: Tokens) -> None:
+    def signed_in(handler: Handler) -> WebHandler:
+        return _page(partial(_admit, app, tokens, handler))
+
+    icon = (FOLDER / "static" / "icon.svg").read_text(encoding="utf-8")
+    web_app.add_routes(
+        [
+            *(web.get(path, _page(_go_home)) for path in ("/", ROOT, f"{ROOT}/")),
+            web.get(f"{ROOT}/static/portal.css", _static(bundle("css"), "text/css")),
+            web.get(f"{ROOT}/static/portal.js", _static(bundle("js"), "text/javascript")),
+            web.get(f"{ROOT}/static/icon.svg", _static(icon, "image/svg+xml")),
+            web.get(SIGN_IN, _page(sessions.sign_in_page)),
+            web.post(SIGN_IN, _page(partial(sessions.sign_in, tokens))),
+            web.post(f"{ROOT}/sign-out", _page(sessions.sign_out)),
+            web.post(f"{ROOT}/language", _page(sessions.choose_language)),
+        ]
+    )
+    for found in pkgutil.iter_modules(pages.__path__):
+        for method, path, handler in getattr(importlib.import_module(f"{pages.__name__}.{found.name}"), "routes", ()):
+            web_app.router.add_route(method, path, signed_in(handler))
+    web_app.router.add_get(f"{ROOT}/{{anything:.+}}", signed_in(_no_such_page))
+
+
+def _page(answer: Callable[[Arrival], Awaitable[web.StreamResponse]]) -> WebHandler:
+    async def handle(request: web.Request) -> web.StreamResponse:
+        arrival = Arrival(request)
+        try:
+            response = await answer(arrival)
+        except Refusal as refusal:
+            response = _refuse(arrival, refusal)
+        except (web.HTTPException, ConnectionResetError):
+            raise
+        except Exception:
+            structlog.get_logger().exception("page_failed", path=request.path)
+            response = _refuse(arrival, Unavailable(arrival.say("portal.own_fault")))
+            response.set_status(500)
+        response.headers.update(_HEADERS)
+        return response
+
+    return handle
+
+
+async def _admit(app: App, tokens: Tokens, handler: Handler, arrival: Arrival) -> web.StreamResponse:
+    visit = Visit(arrival.request, LocalClient(app, await sessions.identify(arrival, tokens), arrival.language))
+    try:
+        if visit.request.method == "POST":
+            await sessions.read_form(visit)
+        return await handler(visit)
+    except Refusal as refusal:
+        return _refuse(visit, refusal)
+
+
+def _refuse(arrival: Arrival, refusal: Refusal) -> web.Response:
+    if isinstance(refusal, Unauthenticated) and arrival.request.method == "GET":
+        return arrival.redirect(url(SIGN_IN, next=arrival.here()))
+    return arrival.render("refusal.html", status=refusal.status, refusal=refusal)
+
+
+async def _go_home(arrival: Arrival) -> web.Response:
+    return arrival.redirect(HOME)
+
+
+async def _no_such_page(visit: Visit) -> web.Response:
+    raise NotFound(visit.say("portal.no_such_page"))
+
+
+def _static(text: str, content_type: str) -> WebHandler:
+    async def serve(_: web.Request) -> web.Response:
+        # Pages ask for it under its digest.
+        headers = _HEADERS | {"Cache-Control": "public, max-age=31536000, immutable"}
+        return web.Response(text=text, content_type=content_type, headers=headers)
+
+    return serve

@@ -1,0 +1,130 @@
+"""One request to the portal, as a page's handler sees it."""
+
+import secrets
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TypeAlias
+from urllib.parse import quote, unquote
+
+from aiohttp import web
+
+from thrice.events.values import Json
+from thrice.services.operations.client import LocalClient
+from thrice.services.operations.operation import In, Operation, Out
+from thrice.services.portal.rendering import templates, url
+from thrice.services.wording import Language
+
+ROOT = "/quality"
+HOME = f"{ROOT}/runs"
+TOKEN_COOKIE = "thrice_token"
+CSRF_COOKIE = "thrice_csrf"
+LANGUAGE_COOKIE = "thrice_language"
+_NOTICE_COOKIE = "thrice_notice"
+
+
+@dataclass
+class Arrival:
+    """A request from someone who may not have signed in."""
+
+    request: web.Request
+    form: dict[str, str] = field(default_factory=dict, kw_only=True)
+    """The text fields that were posted. Files and repeated fields are in `await request.post()`."""
+
+    @cached_property
+    def language(self) -> Language:
+        chosen = self.request.cookies.get(LANGUAGE_COOKIE)
+        return Language.accepted(chosen or self.request.headers.get("Accept-Language", ""))
+
+    @cached_property
+    def csrf(self) -> str:
+        return self.request.cookies.get(CSRF_COOKIE) or secrets.token_urlsafe(24)
+
+    @property
+    def path(self) -> dict[str, Json]:
+        return dict(self.request.match_info)
+
+    @property
+    def query(self) -> Mapping[str, str]:
+        return self.request.query
+
+    @property
+    def is_scripted(self) -> bool:
+        """The portal's script sent it, and will put the answer into the page that is open."""
+        return "Thrice-Script" in self.request.headers
+
+    def filled(self, *names: str) -> dict[str, Json]:
+        """Those of these fields that are not blank: of the form in a POST, else of the query."""
+        given = self.form if self.request.method == "POST" else self.query
+        return {name: given[name] for name in names if given.get(name, "").strip()}
+
+    def here(self, **changes: object) -> str:
+        """This page's address with some parameters changed. None takes one out."""
+        kept: dict[str, object] = {name: self.request.query.getall(name) for name in self.query}
+        return url(self.request.rel_url.raw_path, **kept | changes)
+
+    def say(self, code: str, /, **arguments: Json) -> str:
+        return self.language.say(code, **arguments)
+
+    @staticmethod
+    def new_key() -> str:
+        return secrets.token_urlsafe(16)
+
+    def render(self, template: str, /, *, status: int = 200, **values: object) -> web.Response:
+        notice = unquote(self.request.cookies.get(_NOTICE_COOKIE, ""))
+        html = templates(self.language).get_template(template).render(values, visit=self, notice=notice)
+        response = web.Response(text=html, status=status, content_type="text/html")
+        if notice:
+            response.del_cookie(_NOTICE_COOKIE, path=ROOT)
+        if not self.request.cookies.get(CSRF_COOKIE):
+            self.set_cookie(response, CSRF_COOKIE, self.csrf)
+        return response
+
+    def redirect(self, address: str, *, notice: str | None = None) -> web.Response:
+        """`notice` is shown for a moment on the page that follows."""
+        if self.is_scripted:
+            response = web.Response(status=204, headers={"Thrice-Location": address})
+        else:
+            response = web.Response(status=303, headers={"Location": address})
+        if notice:
+            self.set_cookie(response, _NOTICE_COOKIE, quote(notice[:300], safe=""), max_age=60)
+        return response
+
+    def back(self, *, notice: str | None = None) -> web.Response:
+        """To the page that the form was on."""
+        return self.redirect(within_portal(self.form.get("back", "")), notice=notice)
+
+    def set_cookie(self, response: web.Response, name: str, value: str, max_age: int | None = None) -> None:
+        secure = self.request.secure or self.request.headers.get("X-Forwarded-Proto") == "https"
+        response.set_cookie(name, value, path=ROOT, httponly=True, samesite="Lax", secure=secure, max_age=max_age)
+
+
+@dataclass
+class Visit(Arrival):
+    client: LocalClient
+
+    async def call(self, operation: Operation[In, Out], given: In | dict[str, Json], *, wait_s: float = 0) -> Out:
+        """A form that is sent twice carries the same key, and so does its work once."""
+        key = f"{operation.name} {self.form['idempotency_key']}" if self.form.get("idempotency_key") else None
+        return await self.client.call(operation, given, key=key, wait_s=wait_s)
+
+
+def within_portal(address: str) -> str:
+    """An address that came with a request, if it is safe to send the reader there."""
+    return address if address.startswith(f"{ROOT}/") and address.isascii() and address.isprintable() else HOME
+
+
+Handler: TypeAlias = Callable[[Visit], Awaitable[web.StreamResponse]]
+
+
+class Routes(list[tuple[str, str, Handler]]):
+    def get(self, path: str) -> Callable[[Handler], Handler]:
+        return partial(self._add, "GET", path)
+
+    def post(self, path: str) -> Callable[[Handler], Handler]:
+        return partial(self._add, "POST", path)
+
+    def _add(self, method: str, path: str, handler: Handler) -> Handler:
+        # By default aiohttp matches no braces in a segment, and users' ids may hold them.
+        self.append((method, path.replace("}", ":[^/]+}"), handler))
+        return handler
