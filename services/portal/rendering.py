@@ -13,6 +13,7 @@ from babel.numbers import format_currency, format_decimal, format_percent
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from thrice.events.definitions.transcripts import calls_in
 from thrice.events.ledger.costs import CURRENCY
 from thrice.events.parsing import parse_json
 from thrice.events.refusals import Refusal
@@ -95,6 +96,7 @@ def templates(language: Language) -> Environment:
         "percent": partial(_percent, language),
         "moment": partial(_moment, language),
         "pretty": _pretty,
+        "tool_calls": calls_in,
     }
     environment.tests["web_address"] = _is_web_address
     version = digest((bundle("css") + bundle("js")).encode())[:12]
