@@ -18,6 +18,7 @@ from thrice.events.ledger.costs import CURRENCY
 from thrice.events.parsing import parse_json
 from thrice.events.refusals import Refusal
 from thrice.events.values import Json, digest, spell_moment
+from thrice.services.portal.faults import broken_rules, fault_in
 from thrice.services.wording import Language
 
 FOLDER = Path(__file__).parent
@@ -97,6 +98,8 @@ def templates(language: Language) -> Environment:
         "moment": partial(_moment, language),
         "pretty": _pretty,
         "tool_calls": calls_in,
+        "broken_rules": broken_rules,
+        "fault": fault_in,
     }
     environment.tests["web_address"] = _is_web_address
     version = digest((bundle("css") + bundle("js")).encode())[:12]

@@ -10,6 +10,7 @@ import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler as WebHandler
 
+from thrice.events.limits import MAX_SUITE_BYTES
 from thrice.events.refusals import NotFound, Refusal, Unauthenticated, Unavailable
 from thrice.services.app import App
 from thrice.services.operations.client import LocalClient
@@ -81,7 +82,10 @@ def _page(answer: Callable[[Arrival], Awaitable[web.StreamResponse]]) -> WebHand
 
 
 async def _admit(app: App, tokens: Tokens, handler: Handler, arrival: Arrival) -> web.StreamResponse:
-    visit = Visit(arrival.request, LocalClient(app, await sessions.identify(arrival, tokens), arrival.language))
+    request, who = arrival.request, await sessions.identify(arrival, tokens)
+    if request.content_type == "multipart/form-data":  # an upload, which may be a whole suite
+        request = request.clone(client_max_size=MAX_SUITE_BYTES)
+    visit = Visit(request, LocalClient(app, who, arrival.language))
     try:
         if visit.request.method == "POST":
             await sessions.read_form(visit)

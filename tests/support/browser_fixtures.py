@@ -20,7 +20,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from support.thrice_fixtures import User, thrice_at_work
-from thrice.events.limits import MAX_SUITE_BYTES
+from thrice.events.limits import MAX_REQUEST_BYTES
 from thrice.services.portal.site import mount_portal
 from thrice.services.tokens import Tokens
 
@@ -70,7 +70,7 @@ class Portal:
 @asynccontextmanager
 async def portal_at_work(settings, *, functions=None):
     async with thrice_at_work(settings, functions=functions) as user:
-        tokens, site = Tokens(user.app.settings), web.Application(client_max_size=MAX_SUITE_BYTES)
+        tokens, site = Tokens(user.app.settings), web.Application(client_max_size=MAX_REQUEST_BYTES)
         mount_portal(site, user.app, tokens)
         async with TestServer(site) as server:
             yield Portal(user, str(server.make_url("")), tokens)

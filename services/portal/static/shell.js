@@ -13,7 +13,8 @@
    [data-close]          closes its dialog
    [data-copy=text]      copies
 
-   After any update in place, the document gets a "thrice:updated" event. */
+   After any update in place, the document gets a "thrice:updated" event. A form that was sent gets
+   "thrice:answered", whose detail says if it was refused, or changed while it was on its way. */
 {
   const one = (selector, root = document) => root.querySelector(selector);
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -174,7 +175,7 @@
     if (leaving) return location[form.matches("#sign-in") ? "replace" : "assign"](next);
     form.ariaBusy = null;
     clearProblems(form);
-    form.dispatchEvent(new CustomEvent("thrice:answered", { bubbles: true, detail: { refused: Boolean(problem) } }));
+    const outdated = fields.get("idempotency_key") !== form.elements.idempotency_key?.value;
     if (problem) showProblem(form, problem);
     else renewKey(form);
     if (page && target) {
@@ -185,13 +186,19 @@
       if (page) show(page);
       else await go(next), form.reset();
     }
+    form.dispatchEvent(new CustomEvent("thrice:answered", { bubbles: true, detail: { refused: !!problem, outdated } }));
     const again = waiting.get(form);
     if (waiting.delete(form)) send(form, again);
   }
 
+  const openers = new WeakMap();
+
   function openDialog(opener) {
     const dialog = document.getElementById(opener.dataset.dialog);
     clearProblems(dialog);
+    // What was typed is kept for the button that it was typed under, and for no other.
+    if (openers.has(dialog) && openers.get(dialog) !== opener) for (const form of all("form", dialog)) form.reset();
+    openers.set(dialog, opener);
     for (const { name, value } of opener.attributes) {
       if (!name.startsWith("data-set-")) continue;
       const field = name.slice("data-set-".length);

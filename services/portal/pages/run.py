@@ -1,0 +1,69 @@
+"""One run: its headline, its tests, and each tested call."""
+
+from collections.abc import Sequence
+
+from aiohttp import web
+
+from thrice.events.values import Json
+from thrice.services.operations.release import GET_COVERAGE
+from thrice.services.operations.results import GET_ATTEMPT, GET_CASE, GET_RUN_SUMMARY, LIST_CASES, LIST_CAUSES
+from thrice.services.operations.runs import STOP_RUN
+from thrice.services.portal.faults import first_fault, line_before_fault
+from thrice.services.portal.visits import Routes, Visit
+from thrice.services.views.cases import CaseResult
+
+_CASES_A_PAGE = 100
+_MOST_BROUGHT_IN = 20
+
+routes = Routes()
+
+
+@routes.get("/quality/runs/{run_id}")
+async def show_run(visit: Visit) -> web.Response:
+    of_run, filters = visit.path | visit.filled("as_of"), visit.filled("verdict", "cause", "cursor")
+    run = await visit.call(GET_RUN_SUMMARY, of_run)
+    page = await visit.call(LIST_CASES, of_run | filters | {"limit": _CASES_A_PAGE})
+    worst = (await visit.call(LIST_CASES, of_run | {"limit": 1})).items if filters else page.items
+    opened = list(dict.fromkeys(visit.request.query.getall("open", [])))
+    cases = page.items
+    if run.finished_at is None and run.counts.cases <= _CASES_A_PAGE:
+        cases = sorted(cases, key=lambda case: case.position)  # rows stay put while their squares fill in
+    return visit.render(
+        "run.html",
+        run=run,
+        cases=[*await _opened_elsewhere(visit, of_run, opened, cases), *cases],
+        next_cursor=page.next_cursor,
+        opened=opened,
+        fault=first_fault(worst),
+        causes=(await visit.call(LIST_CAUSES, of_run)).items,
+        coverage=await visit.call(GET_COVERAGE, of_run),
+    )
+
+
+async def _opened_elsewhere(
+    visit: Visit, of_run: dict[str, Json], opened: Sequence[str], listed: Sequence[CaseResult]
+) -> list[CaseResult]:
+    """An open row stays in sight when a waiver or a new result moves it to another page."""
+    here = {case.case_id for case in listed}
+    missing = [case_id for case_id in opened if case_id not in here][:_MOST_BROUGHT_IN]
+    return [await visit.call(GET_CASE, of_run | {"case_id": case_id}) for case_id in missing]
+
+
+@routes.post("/quality/runs/{run_id}/stop")
+async def stop(visit: Visit) -> web.Response:
+    await visit.call(STOP_RUN, visit.path)
+    return visit.back(notice=visit.say("portal.stopping"))
+
+
+@routes.get("/quality/runs/{run_id}/cases/{case_id}/attempts/{attempt}")
+async def show_call(visit: Visit) -> web.Response:
+    of_run = {"run_id": visit.path["run_id"]} | visit.filled("as_of")
+    attempt = await visit.call(GET_ATTEMPT, visit.path | visit.filled("as_of", "baseline"))
+    return visit.render(
+        "tested_call.html",
+        run=await visit.call(GET_RUN_SUMMARY, of_run),
+        case=await visit.call(GET_CASE, of_run | {"case_id": attempt.case_id}),
+        attempt=attempt,
+        asked=line_before_fault(attempt),
+        baseline=visit.query.get("baseline") == "true",
+    )

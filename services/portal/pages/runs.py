@@ -1,0 +1,69 @@
+"""The list of runs, and starting a new one."""
+
+from aiohttp import web
+
+from thrice.events.parsing import parse_json
+from thrice.events.refusals import InvalidRequest, Refusal
+from thrice.events.runs.events import Status
+from thrice.events.values import Json
+from thrice.services.operations.money import ESTIMATE
+from thrice.services.operations.results import GET_RUN_SUMMARY, LIST_CASES, LIST_RUNS
+from thrice.services.operations.runs import START_RUN
+from thrice.services.operations.suites import LIST_SUITES
+from thrice.services.operations.targets import LIST_TARGETS
+from thrice.services.operations.client import every_item
+from thrice.services.portal.rendering import url
+from thrice.services.portal.visits import HOME, Routes, Visit
+from thrice.services.views.view import Paged
+
+_CASES_IN_THE_PANEL = 12
+
+routes = Routes()
+
+
+@routes.get("/quality/runs")
+async def list_runs(visit: Visit) -> web.Response:
+    chosen = cases = None
+    if run_id := visit.query.get("run"):
+        chosen = await visit.call(GET_RUN_SUMMARY, {"run_id": run_id})
+        cases = (await visit.call(LIST_CASES, {"run_id": run_id, "limit": _CASES_IN_THE_PANEL})).items
+    return visit.render(
+        "runs.html",
+        runs=await visit.call(LIST_RUNS, visit.filled("suite_id", "status", "cursor")),
+        suites=[(suite.id, suite.name) async for suite in every_item(visit.client, LIST_SUITES, Paged())],
+        targets=(await visit.call(LIST_TARGETS, {})).items,
+        statuses=[("", visit.say("portal.any_status")), *((each, visit.say(f"portal.state_{each}")) for each in Status)],
+        chosen=chosen,
+        cases=cases,
+    )
+
+
+@routes.get("/quality/runs/new")
+async def new_run(visit: Visit) -> web.Response:
+    return visit.redirect(url(HOME, new=1, **visit.filled("suite_id", "target")))
+
+
+@routes.post("/quality/runs/estimate")
+async def estimate(visit: Visit) -> web.Response:
+    return visit.render("runs_estimate.html", card=await visit.call(ESTIMATE, _run_asked_for(visit)))
+
+
+@routes.post("/quality/runs")
+async def start(visit: Visit) -> web.Response:
+    run = await visit.call(START_RUN, _run_asked_for(visit))
+    return visit.redirect(url(HOME, run.run_id), notice=visit.say("portal.created"))
+
+
+def _run_asked_for(visit: Visit) -> dict[str, Json]:
+    fields = {name: text.strip() for name, text in visit.filled("target", "attempts", "tools").items()}
+    return fields | visit.filled("suite_id") | {"compare": "compare" in visit.form, "outputs": _outputs(visit)}
+
+
+def _outputs(visit: Visit) -> list[Json]:
+    try:
+        outputs = parse_json(visit.form.get("outputs", "").strip() or "[]")
+    except Refusal:
+        raise InvalidRequest(visit.say("portal.invalid_json"), field="outputs") from None
+    if not isinstance(outputs, list):
+        raise InvalidRequest(visit.say("portal.outputs_not_a_list"), field="outputs")
+    return outputs

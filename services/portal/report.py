@@ -1,0 +1,52 @@
+"""A run as one HTML file, which needs no server and holds no script."""
+
+import base64
+import hashlib
+
+from markupsafe import Markup
+
+from thrice.events.results.cases import Outcome
+from thrice.services.operations.client import Client, every_item
+from thrice.services.operations.release import GET_COVERAGE
+from thrice.services.operations.results import (
+    GET_ATTEMPT,
+    GET_RUN_SUMMARY,
+    LIST_CASES,
+    LIST_CAUSES,
+    GetAttempt,
+    GetRun,
+    ListCases,
+)
+from thrice.services.portal.faults import first_fault
+from thrice.services.portal.rendering import bundle, templates
+from thrice.services.views.runs import FIRST_CASES
+from thrice.services.wording import Language
+
+
+async def html_report(client: Client, run_id: str, language: Language = Language.EN) -> str:
+    """Every case, and the transcript of each attempt that did not pass. `client` should speak the same language."""
+    of_run = GetRun(run_id=run_id)
+    run = await client.call(GET_RUN_SUMMARY, of_run)
+    listed = every_item(client, LIST_CASES, ListCases(run_id=run_id, limit=FIRST_CASES))
+    # A case of a run that is still going may move from one page to another.
+    cases = list({case.case_id: case async for case in listed}.values())
+    transcripts = {
+        (case.position, attempt.attempt): (
+            await client.call(GET_ATTEMPT, GetAttempt(run_id=run_id, case_id=case.case_id, attempt=attempt.attempt))
+        ).messages
+        for case in cases
+        for attempt in case.attempts
+        if attempt.outcome is not Outcome.PASSED or any(rule.passed is False for rule in attempt.rules)
+    }
+    style = bundle("css")
+    template = templates(language).get_template("report.html")
+    return template.render(
+        run=run,
+        cases=cases,
+        transcripts=transcripts,
+        fault=first_fault(cases),
+        causes=(await client.call(LIST_CAUSES, of_run)).items,
+        coverage=await client.call(GET_COVERAGE, of_run),
+        style=Markup(style),
+        style_digest=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+    )
