@@ -32,6 +32,12 @@ def _missing(what):
     (pytest.fail if os.environ.get("THRICE_TESTS_NEED_DATA") else pytest.skip)(what)
 
 
+def _axe():
+    if not AXE.is_file():
+        _missing("axe-core is absent: npm install --prefix .venv axe-core")
+    return AXE.read_text(encoding="utf-8")
+
+
 @dataclass
 class Portal:
     user: User
@@ -59,12 +65,12 @@ class Portal:
         return page
 
     async def check_accessibility(self, page):
-        if not AXE.is_file():
-            _missing("axe-core is absent: npm install --prefix .venv axe-core")
-        await page.evaluate(AXE.read_text(encoding="utf-8"))
+        await page.evaluate(_axe())
         violations = (await page.evaluate("axe.run({resultTypes: ['violations']})"))["violations"]
         serious = [each for each in violations if each["impact"] in ("serious", "critical")]
-        assert not serious, [(each["id"], [(n["html"], n["failureSummary"]) for n in each["nodes"]]) for each in serious]
+        assert not serious, [
+            (each["id"], [(n["html"], n["failureSummary"]) for n in each["nodes"]]) for each in serious
+        ]
 
 
 @asynccontextmanager

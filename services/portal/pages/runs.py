@@ -6,12 +6,12 @@ from thrice.events.parsing import parse_json
 from thrice.events.refusals import InvalidRequest, Refusal
 from thrice.events.runs.events import Status
 from thrice.events.values import Json
+from thrice.services.operations.client import every_item
 from thrice.services.operations.money import ESTIMATE
 from thrice.services.operations.results import GET_RUN_SUMMARY, LIST_CASES, LIST_RUNS
 from thrice.services.operations.runs import START_RUN
 from thrice.services.operations.suites import LIST_SUITES
 from thrice.services.operations.targets import LIST_TARGETS
-from thrice.services.operations.client import every_item
 from thrice.services.portal.rendering import url
 from thrice.services.portal.visits import HOME, Routes, Visit
 from thrice.services.views.view import Paged
@@ -32,7 +32,10 @@ async def list_runs(visit: Visit) -> web.Response:
         runs=await visit.call(LIST_RUNS, visit.filled("suite_id", "status", "cursor")),
         suites=[(suite.id, suite.name) async for suite in every_item(visit.client, LIST_SUITES, Paged())],
         targets=(await visit.call(LIST_TARGETS, {})).items,
-        statuses=[("", visit.say("portal.any_status")), *((each, visit.say(f"portal.state_{each}")) for each in Status)],
+        statuses=[
+            ("", visit.say("portal.any_status")),
+            *((each, visit.say(f"portal.state_{each}")) for each in Status),
+        ],
         chosen=chosen,
         cases=cases,
     )
