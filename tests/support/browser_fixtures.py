@@ -21,8 +21,6 @@ from aiohttp.test_utils import TestServer
 
 from support.thrice_fixtures import User, thrice_at_work
 from thrice.events.limits import MAX_REQUEST_BYTES
-from thrice.services.portal.site import mount_portal
-from thrice.services.tokens import Tokens
 
 AXE = Path(os.environ.get("THRICE_TESTS_AXE") or Path(__file__).parents[2] / ".venv/node_modules/axe-core/axe.min.js")
 PATIENCE_MS = 20_000
@@ -42,7 +40,7 @@ def _axe():
 class Portal:
     user: User
     url: str
-    tokens: Tokens
+    tokens: object
     browser: object = None
     faults: list = field(default_factory=list)
 
@@ -68,13 +66,14 @@ class Portal:
         await page.evaluate(_axe())
         violations = (await page.evaluate("axe.run({resultTypes: ['violations']})"))["violations"]
         serious = [each for each in violations if each["impact"] in ("serious", "critical")]
-        assert not serious, [
-            (each["id"], [(n["html"], n["failureSummary"]) for n in each["nodes"]]) for each in serious
-        ]
+        assert not serious, [(node["html"], node["failureSummary"]) for each in serious for node in each["nodes"]]
 
 
 @asynccontextmanager
 async def portal_at_work(settings, *, functions=None):
+    from thrice.services.portal.site import mount_portal
+    from thrice.services.tokens import Tokens
+
     async with thrice_at_work(settings, functions=functions) as user:
         tokens, site = Tokens(user.app.settings), web.Application(client_max_size=MAX_REQUEST_BYTES)
         mount_portal(site, user.app, tokens)

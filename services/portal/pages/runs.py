@@ -32,10 +32,7 @@ async def list_runs(visit: Visit) -> web.Response:
         runs=await visit.call(LIST_RUNS, visit.filled("suite_id", "status", "cursor")),
         suites=[(suite.id, suite.name) async for suite in every_item(visit.client, LIST_SUITES, Paged())],
         targets=(await visit.call(LIST_TARGETS, {})).items,
-        statuses=[
-            ("", visit.say("portal.any_status")),
-            *((each, visit.say(f"portal.state_{each}")) for each in Status),
-        ],
+        statuses=[(status, visit.say(f"portal.state_{status}")) for status in Status],
         chosen=chosen,
         cases=cases,
     )
