@@ -7,7 +7,10 @@ import pytest
 from support.money import priced, suite_of
 from support.thrice_fixtures import thrice_at_work
 from thrice.events.refusals import InvalidRequest
+from thrice.services.billing.cards import cost_card
+from thrice.services.billing.forecasts import Forecast
 from thrice.services.operations.money import ESTIMATE
+from thrice.services.operations.table import operations
 from thrice.services.views.cost_cards import in_money
 from thrice.services.wording import Language
 
@@ -78,6 +81,16 @@ async def test_your_own_agent_is_billed_to_your_key_and_runs_its_own_tools(ada):
     assert [line.sentence for line in shown.lines] == ["Your agent: bot, billed to your key"]
     assert (shown.estimated, shown.costs_money) == (0, False)
     assert shown.sentences.tools == "Any tools are run by your agent itself."
+
+
+async def test_another_command_gives_its_own_card(ada, monkeypatch):
+    async def two_calls(request, fields):
+        sizes = {"characters": 3996, "output_tokens": int(fields.run_id), "calls": 2}
+        return await cost_card(request, calls=Forecast.of_calls(request.app.settings, "acme", "small", **sizes))
+
+    monkeypatch.setitem(operations(), "Ponder", replace(operations()["StopRun"], estimate=two_calls))
+    shown = await ada.call(ESTIMATE, {"command": "Ponder", "run_id": "500"})
+    assert (shown.estimated, shown.lines[0].role, shown.attempts) == (Decimal("0.012"), "assistant", None)
 
 
 @pytest.mark.parametrize(
