@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import pkgutil
+import signal
 import sys
 from typing import Annotated
 
@@ -107,6 +108,7 @@ def main() -> None:
         sys.exit(REFUSED)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
         if error.filename is None:
             raise

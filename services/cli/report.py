@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from thrice.events.definitions.metrics import MetricKind
 from thrice.events.results.cases import Outcome, Verdict
 from thrice.events.runs.events import Evidence, Readiness
 from thrice.services.cli.terminal import Part, Styled, Terminal, shorten
@@ -142,7 +143,9 @@ def _conclusion(terminal: Terminal, run: RunSummary) -> None:
 
 def _metric(result: MetricResult) -> list[Part]:
     bounds = [f"{sign} {bound:g}" for sign, bound in (("≥", result.gte), ("≤", result.lte)) if bound is not None]
-    value = "no sample" if result.value is None else f"{result.value:,.3f}"
+    value = (
+        "no sample" if result.value is None else f"{result.value:,.{0 if result.metric == MetricKind.BROKE else 3}f}"
+    )
     needs = f"{'✓' if result.passed else '✗'} needs {' and '.join(bounds)}" if bounds else ""
     return [Styled(value, "" if result.passed else "red"), Styled(needs, "dim")]
 

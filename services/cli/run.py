@@ -13,6 +13,7 @@ from thrice.events.runs.commands import OfRun, StartRun
 from thrice.events.runs.events import Readiness, Status
 from thrice.events.runs.plans import ToolMode
 from thrice.events.values import Json
+from thrice.services.cli.exports import ReportKind, write_report
 from thrice.services.cli.money import confirm_cost
 from thrice.services.cli.report import heading, show_run
 from thrice.services.cli.results import whole_run
@@ -58,9 +59,10 @@ async def run(
 ) -> int:
     """Run a suite. Exits 0 when ready, 1 when not ready, 3 when inconclusive, and 2 on bad input."""
     written = read_suite(session, suite)
-    files = {kind: path for kind, path in (("junit", junit), ("html", html), ("markdown", markdown)) if path}
+    asked: dict[ReportKind, Path | None] = {"junit": junit, "html": html, "markdown": markdown}
+    files = {kind: path for kind, path in asked.items() if path}
     for path in files.values():
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)  # a bad path is better found before the run than after
     fields = {
         "target": target,
         "attempts": attempts,
@@ -83,7 +85,7 @@ async def run(
         start = start.model_copy(update={"suite": None, "suite_id": written.suite_id})
     started = await session.call(START_RUN, start, key=None if session.is_embedded else os.urandom(16).hex())
     session.terminal.line(*heading(started))
-    return await _see_through(session, started.run_id, strict=strict)
+    return await _see_through(session, started.run_id, files, strict=strict)
 
 
 @command
@@ -92,7 +94,7 @@ async def resume(session: Session, run: RunArgument, strict: _Strict = False) ->
     found = await session.call(GET_RUN_SUMMARY, {"run_id": await session.run_id(run)})
     session.terminal.line(*heading(found))
     await _adopt(session, found.run_id)
-    return await _see_through(session, found.run_id, strict=strict)
+    return await _see_through(session, found.run_id, {}, strict=strict)
 
 
 @command
@@ -112,11 +114,13 @@ async def _adopt(session: Session, run_id: str) -> None:
             pass
 
 
-async def _see_through(session: Session, run_id: str, *, strict: bool) -> int:
+async def _see_through(session: Session, run_id: str, files: dict[ReportKind, Path], *, strict: bool) -> int:
     await watch(session, run_id)
     finished = await whole_run(session, run_id, every_case=session.terminal.as_json)
     session.terminal.json(GET_RUN.dump(finished))
     show_run(session.terminal, finished)
+    for kind, path in files.items():
+        await write_report(session, run_id, kind, path)
     return 1 if strict and finished.readiness is Readiness.READY_WITH_RESERVATIONS else _EXIT_CODES[finished.readiness]
 
 

@@ -113,6 +113,7 @@ class Terminal:
         self._clear_status()
         coloured = (stream.isatty() or bool(os.environ.get("FORCE_COLOR"))) and not os.environ.get("NO_COLOR")
         line = "".join(_paint(part) if coloured else _text(part) for part in parts)
+        line = line.rstrip() if end else line
         stream.write(line.encode(stream.encoding, "replace").decode(stream.encoding) + end)
         stream.flush()
 
