@@ -1,1 +1,39 @@
-"""Thrice tests an AI agent by running every test several times."""
+"""Thrice tests an AI agent by running every test several times.
+
+    result = thrice.run("suite.yaml", agent=lambda request: answer(request["input"]))
+    result.assert_ready()
+
+The names in `__all__` are the public API. Every module below `thrice` is internal, and may change in any release.
+"""
+
+from typing import TYPE_CHECKING
+
+__all__ = ["Agent", "Refusal", "Result", "StepAnswer", "arun", "run", "step"]
+
+if TYPE_CHECKING:
+    from thrice._agents import Agent
+    from thrice._result import Result
+    from thrice._run import arun, run
+    from thrice._step import StepAnswer, step
+    from thrice.events.refusals import Refusal
+else:
+    # On first use, since the command line passes through this module too.
+    _HOMES = {
+        "Agent": "_agents",
+        "Refusal": "events.refusals",
+        "Result": "_result",
+        "StepAnswer": "_step",
+        "arun": "_run",
+        "run": "_run",
+        "step": "_step",
+    }
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'thrice' has no attribute '{name}'")
+        from importlib import import_module
+
+        return getattr(import_module(f"thrice.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

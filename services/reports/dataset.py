@@ -40,6 +40,11 @@ class ResultTable:
     header: list[str]
     rows: Iterator[list[Cell]]
 
+    def lines(self) -> Iterator[Sequence[Cell]]:
+        """The header and then the rows, once."""
+        yield self.header
+        yield from self.rows
+
 
 async def result_table(client: Client, run_id: str) -> ResultTable:
     suite = await client.call(GET_RUN_SUITE, {"run_id": run_id})

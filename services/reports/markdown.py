@@ -36,7 +36,10 @@ _LINKED = re.compile(r"(?<=[@#:])(?=\S)|(?<=www)(?=\.)", re.IGNORECASE)
 
 
 async def markdown_report(client: Client, run_id: str, language: Language) -> bytes:
-    run = await client.call(GET_RUN, {"run_id": run_id})
+    return as_markdown(await client.call(GET_RUN, {"run_id": run_id}), language).encode()
+
+
+def as_markdown(run: Run, language: Language) -> str:
     subject = [f"**{_text(run.suite_name)}**", *(_code(name) for name in (run.target, run.run_id) if name)]
     blocks = [
         f"## {_SIGNS[run.readiness]} {_text(run.headline)}",
@@ -46,7 +49,7 @@ async def markdown_report(client: Client, run_id: str, language: Language) -> by
         *_cases(run, language),
         " ".join(map(_text, _closing(run, language))),
     ]
-    return ("\n\n".join(filter(None, blocks)) + "\n").encode()
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _metrics(run: Run, language: Language) -> str:

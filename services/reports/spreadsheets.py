@@ -3,9 +3,8 @@
 import csv
 import io
 import re
-from itertools import chain
 
-from thrice.services.reports.dataset import Cell, ResultTable
+from thrice.services.reports.dataset import ResultTable
 from thrice.services.reports.text import visible
 
 EXCEL_CELL_LENGTH = 32_767
@@ -19,7 +18,7 @@ def as_csv(table: ResultTable) -> bytes:
     # Without the byte order mark, Excel does not read the file as UTF-8.
     with io.TextIOWrapper(file := io.BytesIO(), encoding="utf-8-sig", newline="") as text:
         writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        for row in chain([table.header], table.rows):
+        for row in table.lines():
             writer.writerow([_inert(cell) if isinstance(cell, str) else cell for cell in row])
         text.flush()
         return file.getvalue()
@@ -37,8 +36,7 @@ def as_xlsx(table: ResultTable) -> bytes:
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, len(table.header) - 1, 24)
         sheet.set_row(0, None, workbook.add_format({"bold": True}))
-        rows: chain[list[str] | list[Cell]] = chain([table.header], table.rows)
-        for down, row in enumerate(rows):
+        for down, row in enumerate(table.lines()):
             for across, cell in enumerate(row):
                 if not isinstance(cell, str):
                     sheet.write(down, across, cell)

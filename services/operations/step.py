@@ -1,0 +1,31 @@
+"""The evaluation step."""
+
+from functools import partial
+
+from thrice.services.operations.operation import Read, Request
+from thrice.services.operations.principals import RUN
+from thrice.services.step.attempts import OpenAttempt
+from thrice.services.step.commands import EvaluationStep, StepItems
+from thrice.services.step.evaluation import evaluate
+from thrice.services.step.reviewing import reviewing
+
+
+async def _step(request: Request, step: EvaluationStep) -> StepItems:
+    attempt = await OpenAttempt.named_by(request, step.attempt) if step.attempt else None
+    evaluated = await evaluate(step, partial(reviewing, request, attempt), request.language)
+    if attempt:
+        await attempt.record(evaluated)
+    return evaluated.answer
+
+
+EVALUATION_STEP = Read(
+    name="EvaluationStep",
+    summary="From a workflow under test: record metrics, write cells of the case's row, or tell a test from real use.",
+    route="/evaluations/step",
+    method="POST",
+    input=EvaluationStep,
+    output=StepItems,
+    roles=RUN,
+    handler=_step,
+    sparse=True,
+)

@@ -1,0 +1,57 @@
+"""Puts a Python function in the place of a suite's target."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+from thrice.events.definitions.suites import Suite
+from thrice.events.definitions.targets import DRAFT, Ref, Target
+from thrice.events.refusals import NotFound
+from thrice.events.runs.commands import StartRun
+from thrice.services.operations.client import Client
+from thrice.services.operations.targets import GET_TARGET
+from thrice.services.settings import Connection, Settings
+
+Agent: TypeAlias = Callable[[dict[str, Any]], object]
+"""A plain or async function. It is given a connection's request, and returns its reply or a connection's answer."""
+
+CONNECTION = "python-function"
+
+
+def settings_with_agent(settings: Settings, suite: Suite, start: StartRun) -> Settings:
+    """Only this process can call the function, so the run is kept on the embedded store."""
+    written = _defined_in(suite, _target_name(suite, start))
+    replaced = settings.connections.get(written.connection or "") if written else None
+    limits = replaced.model_dump(include={"timeout_s", "retries", "concurrency"}) if replaced else {}
+    connections = settings.connections | {CONNECTION: Connection(python="thrice.run:agent", **limits)}
+    return settings.model_copy(update={"connections": connections, "nats_url": None, "postgres_url": None})
+
+
+async def run_on_agent(client: Client, suite: Suite, start: StartRun, agent: Agent) -> StartRun:
+    """The stand-in is an unsaved draft with a fingerprint of its own, so that it vouches for no saved version."""
+    name = _target_name(suite, start)
+    ref = Ref.parse(name) if name else None
+    if name is None or ref is None or not ref.needs_definition:
+        called = re.sub(r"\W", "", getattr(agent, "__name__", ""))[:100] or "function"
+        target = Target(ref=f"agent:{called}", connection=CONNECTION)
+    else:
+        kept = await _definition(client, suite, name)
+        parts = {"prompt": kept.prompt, "tools": kept.tools, "flow": kept.flow} if kept else {}
+        target = Target.model_validate({"ref": ref.at(DRAFT), "connection": CONNECTION} | parts)
+    targets = (*(other for other in suite.targets if other.ref != target.ref), target)
+    return start.model_copy(update={"suite": suite.model_copy(update={"targets": targets}), "target": target.ref})
+
+
+def _target_name(suite: Suite, start: StartRun) -> str | None:
+    return start.target or suite.target or (suite.targets[0].ref if len(suite.targets) == 1 else None)
+
+
+def _defined_in(suite: Suite, name: str | None) -> Target | None:
+    return next((target for target in suite.targets if target.ref == name), None)
+
+
+async def _definition(client: Client, suite: Suite, name: str) -> Target | None:
+    with suppress(NotFound):
+        return _defined_in(suite, name) or await client.call(GET_TARGET, {"target": name})
+    return None

@@ -1,0 +1,128 @@
+"""`thrice.run` and `thrice.arun`."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+
+from thrice._agents import CONNECTION, Agent, run_on_agent, settings_with_agent
+from thrice._blocking import wait_for
+from thrice._plain import as_json
+from thrice._result import Result
+from thrice._service import named_service
+from thrice.events.catalog.commands import FromFile, SaveSuite
+from thrice.events.definitions.suites import Suite
+from thrice.events.parsing import parse
+from thrice.events.refusals import Conflict, InvalidRequest, Refusal
+from thrice.events.runs.commands import OfRun, StartRun
+from thrice.events.runs.events import Status
+from thrice.services.bootstrap import open_app
+from thrice.services.files.suites import load_suite, suite_from
+from thrice.services.operations.client import Client, LocalClient
+from thrice.services.operations.principals import Principal
+from thrice.services.operations.results import GET_RUN_SUMMARY, GetRun
+from thrice.services.operations.runs import START_RUN, STOP_RUN
+from thrice.services.operations.suites import SAVE_SUITE
+from thrice.services.reports.cases import every_case
+from thrice.services.settings import Settings, load_settings
+from thrice.services.step.host import hosting
+
+_Path: TypeAlias = str | os.PathLike[str]
+
+_STOP_PATIENCE_S = 15
+
+
+class RunOptions(TypedDict, total=False):
+    target: str | None
+    attempts: int | None
+    concurrency: int | None
+    only: Sequence[str] | None
+    outputs: Sequence[object] | None
+    fresh: bool
+    from_run: str | None
+    compare: bool | str
+    tools: Literal["simulated", "sandbox"]
+    max_cost: Decimal | float | str | None
+    deadline_s: float | None
+    meta: Mapping[str, object] | None
+
+
+def run(
+    suite: _Path | Mapping[str, Any],
+    agent: Agent | None = None,
+    *,
+    config: _Path | None = None,
+    **options: Unpack[RunOptions],
+) -> Result:
+    """Run a suite, given as a file or a dict, to its end. Bad input raises a `Refusal`; a failing test does not.
+
+    `agent` answers in place of the suite's target. `config` is the settings file, by default the nearest thrice.toml.
+    Ctrl-C stops the run and keeps its finished attempts.
+    """
+    __tracebackhide__ = True
+    try:
+        return wait_for(arun(suite, agent, config=config, **options))
+    except Refusal as refusal:
+        raise refusal.with_traceback(None) from None
+
+
+async def arun(
+    suite: _Path | Mapping[str, Any],
+    agent: Agent | None = None,
+    *,
+    config: _Path | None = None,
+    **options: Unpack[RunOptions],
+) -> Result:
+    """As `run`, on the caller's event loop, where an async `agent` runs too. Cancelling it stops the run."""
+    if agent is not None and not callable(agent):
+        raise InvalidRequest('"agent" is a function of the request. To name a target, use target="…".', field="agent")
+    file = Path(suite) if isinstance(suite, str | os.PathLike) else None
+    written = await asyncio.to_thread(_read, file or suite)
+    start = parse(StartRun, as_json(options)).model_copy(update={"suite": written})
+    if agent is None and (service := named_service()):
+        async with service as client:
+            return await _see_through(client, start)
+
+    settings = load_settings(Path(config) if config else None, near=file.parent if file else None)
+    if agent is not None:
+        async with _local_client(settings_with_agent(settings, written, start), {CONNECTION: agent}) as client:
+            return await _see_through(client, await run_on_agent(client, written, start, agent))
+    async with _local_client(settings, {}) as client:
+        if file and settings.nats_url is None:
+            # Edits that were made elsewhere stay, and the file then runs unsaved.
+            with suppress(Conflict):
+                await client.call(SAVE_SUITE, SaveSuite.of(written, from_file=FromFile()))
+        return await _see_through(client, start)
+
+
+def _read(suite: object) -> Suite:
+    if isinstance(suite, Path):
+        return load_suite(suite).suite
+    if isinstance(suite, Mapping):
+        return suite_from(dict(suite), Path.cwd()).suite
+    raise InvalidRequest('A suite is the path of a file, or a dict with keys such as "rules" and "cases".')
+
+
+@asynccontextmanager
+async def _local_client(settings: Settings, functions: Mapping[str, Agent]) -> AsyncIterator[Client]:
+    with hosting() as host:
+        async with open_app(settings, functions=functions) as host.app:
+            yield LocalClient(host.app, Principal.system_user())
+
+
+async def _see_through(client: Client, start: StartRun) -> Result:
+    # Shielded, since a run that had begun without our learning its id could not be stopped.
+    starting = asyncio.ensure_future(client.call(START_RUN, start, key=os.urandom(16).hex()))
+    try:
+        query, pause_s = GetRun(run_id=(await asyncio.shield(starting)).run_id), 0.005
+        while (summary := await client.call(GET_RUN_SUMMARY, query)).status is Status.RUNNING:
+            await asyncio.sleep(pause_s := min(pause_s * 1.1, 0.25))
+    except asyncio.CancelledError:
+        with suppress(Refusal):
+            await client.call(STOP_RUN, OfRun(run_id=(await starting).run_id), wait_s=_STOP_PATIENCE_S)
+        raise
+    cases = [case async for case in every_case(client, query.run_id)]
+    return Result(**dict(summary), case_results=cases, case_results_cursor=None)

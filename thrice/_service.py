@@ -1,0 +1,17 @@
+"""The service that THRICE_SERVER names."""
+
+import os
+from contextlib import AbstractAsyncContextManager
+
+from thrice.events.refusals import Unauthenticated
+from thrice.services.operations.client import Client
+
+
+def named_service() -> AbstractAsyncContextManager[Client] | None:
+    if not (server := os.environ.get("THRICE_SERVER")):
+        return None
+    if not (token := os.environ.get("THRICE_TOKEN", "").strip()):
+        raise Unauthenticated("THRICE_SERVER is set, but not THRICE_TOKEN. The operator makes one with `thrice token`.")
+    from thrice.services.api.remote import RemoteClient
+
+    return RemoteClient(server, token)
