@@ -12,6 +12,7 @@ from thrice.events.runs.commands import StartRun
 from thrice.services.operations.client import Client
 from thrice.services.operations.targets import GET_TARGET
 from thrice.services.settings import Connection, Settings
+from thrice.services.views.catalog import TargetView
 
 Agent: TypeAlias = Callable[[dict[str, Any]], object]
 """A plain or async function. It is given a connection's request, and returns its reply or a connection's answer."""
@@ -51,7 +52,7 @@ def _defined_in(suite: Suite, name: str | None) -> Target | None:
     return next((target for target in suite.targets if target.ref == name), None)
 
 
-async def _definition(client: Client, suite: Suite, name: str) -> Target | None:
+async def _definition(client: Client, suite: Suite, name: str) -> Target | TargetView | None:
     with suppress(NotFound):
         return _defined_in(suite, name) or await client.call(GET_TARGET, {"target": name})
     return None

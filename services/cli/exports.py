@@ -50,7 +50,9 @@ async def _report(session: Session, run_id: str, kind: ReportKind) -> bytes:
     if kind == "json":
         return GET_RUN.dump(await whole_run(session, run_id, every_case=True)) + b"\n"
     if kind == "html":
-        raise InvalidRequest("HTML reports are not available.")
+        from thrice.services.portal.report import html_report
+
+        return (await html_report(session, run_id, session.language)).encode()
     return (await session.call(_DOWNLOADS[kind], {"run_id": run_id})).body
 
 

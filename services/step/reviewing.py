@@ -52,7 +52,10 @@ async def _with_the_run(attempt: OpenAttempt, forecast: Forecast) -> AsyncIterat
             # The attempt was stored while the model was answering, so no run will bill this.
             holder, billed = f"calls_{os.urandom(8).hex()}", bill(usage, forecast.models).billed
             await request.app.streams.maybe_decide(
-                request.tenant, LEDGER, request.stamp, lambda ledger: ledger and charge(ledger, holder, billed, usage)
+                request.tenant,
+                LEDGER,
+                request.stamp,
+                lambda ledger: charge(ledger, holder, billed, usage) if ledger else None,
             )
             raise
 
