@@ -11,14 +11,19 @@ from pydantic import BaseModel
 from thrice.events.commands.events import CommandAlreadyMet, CommandRefused
 from thrice.events.event import Event, Recorded, Stamp
 from thrice.events.log.log import Taken
-from thrice.events.parsing import parse
-from thrice.events.refusals import Conflict, Refusal, Unavailable
+from thrice.events.parsing import parse, whole_characters
+from thrice.events.refusals import Conflict, InvalidRequest, Refusal, Unavailable
 from thrice.events.values import Json, content_fingerprint, fingerprint
 from thrice.projections.receipts import find_receipt
 from thrice.services.app import App
 from thrice.services.operations.operation import Command, In, Operation, Out, Read, Request
 from thrice.services.operations.principals import Principal
 from thrice.services.wording import Language
+
+MAX_KEY_CHARACTERS = 255
+INTERNAL_ERROR: dict[str, Json] = {
+    "error": {"code": "internal", "message": "Thrice failed on this request. Its log has the cause.", "details": {}}
+}
 
 _NAMING_FIELDS = (
     "id",
@@ -64,13 +69,16 @@ async def dispatch(
     return cast(Out, await operation.answer(request, recorded))
 
 
-async def record_refusal(app: App, who: Principal, command: str, refusal: Refusal, given: Json = None) -> None:
-    """Put a refused command in the audit trail. A fault of Thrice's own is no refusal of the sender's."""
-    if isinstance(refusal, Unavailable):
+async def record_refusal(
+    app: App, who: Principal, command: str, refusal: Refusal, given: Json = None, *, for_good: bool = False
+) -> None:
+    """Put a refused command in the audit trail. An outage is no refusal, unless the command is dropped `for_good`."""
+    if isinstance(refusal, Unavailable) and not for_good:
         return
     fields = dict(given) if isinstance(given, dict | BaseModel) else {}
     about = {name: value[:200] for name in _NAMING_FIELDS if isinstance(value := fields.get(name), str)}
-    refused = CommandRefused(command=command[:200], code=refusal.code, message=refusal.message[:2000], about=about)
+    command, message = whole_characters(command[:200]), whole_characters(refusal.message[:2000])
+    refused = CommandRefused(command=command, code=refusal.code, message=message, about=about)
     await app.log.append(who.tenant, f"refusal.{os.urandom(12).hex()}", refused, Stamp(who.sub))
 
 
@@ -82,6 +90,8 @@ def _admit(operation: Operation[In, Any], who: Principal, given: In | Json) -> I
 async def _decide(request: Request, command: Command[In, Any], fields: In, key: str | None) -> Recorded[Event]:
     if key is None:
         return await command.handler(request, fields)
+    if not 0 < len(key) <= MAX_KEY_CHARACTERS:
+        raise InvalidRequest(f"An Idempotency-Key has 1 to {MAX_KEY_CHARACTERS} characters.", field="Idempotency-Key")
     app, tenant = request.app, request.tenant
     receipt = fingerprint([tenant, request.who.sub, key]) + fingerprint([key, request.who.sub])
     stamp = Stamp(request.who.sub, receipt, f"{command.name}:{content_fingerprint(fields, without=set())}")

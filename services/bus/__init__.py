@@ -1,0 +1,1 @@
+"""The bus door onto the operations: commands that wait on a JetStream work queue."""

@@ -1,0 +1,72 @@
+"""Keeps commands in order, across processes and crashes: one is in the work queue until it has been handled."""
+
+import asyncio
+from contextlib import suppress
+
+import nats.errors
+from nats.js import JetStreamContext
+from nats.js.errors import NotFoundError
+
+from thrice.services.bus.messages import STREAM, SUBJECTS, Published
+
+_LOOK_EVERY_S = 0.05
+_PRUNE_ABOVE = 512
+
+
+class Line:
+    """The commands that are not handled yet: in this process's hands, in another's, or about to be redelivered."""
+
+    def __init__(self, jetstream: JetStreamContext) -> None:
+        self._jetstream = jetstream
+        self._waiting: dict[int, Published] = {}
+        self._in_hand: dict[int, asyncio.Event] = {}
+        self._seen = 0
+
+    def holds(self, command: Published) -> bool:
+        return command.sequence in self._in_hand
+
+    async def join(self, command: Published) -> None:
+        """Call it in the order of delivery. It asks the server only about the commands that went elsewhere."""
+        if len(self._waiting) > _PRUNE_ABOVE:
+            for sequence in self._waiting.keys() - self._in_hand.keys():
+                if await self._is_gone(sequence):
+                    self._waiting.pop(sequence, None)
+        while self._seen + 1 < command.sequence:
+            earlier = await self._first_from(self._seen + 1)
+            if earlier is None or earlier.sequence >= command.sequence:
+                break
+            self._waiting.setdefault(earlier.sequence, earlier)
+            self._seen = earlier.sequence
+        self._seen = max(self._seen, command.sequence)
+        self._waiting[command.sequence], self._in_hand[command.sequence] = command, asyncio.Event()
+
+    async def turn_of(self, command: Published) -> None:
+        # The nearest first: by the time it is done, so are most of those before it.
+        ahead = sorted((each for each, other in self._waiting.items() if command.comes_after(other)), reverse=True)
+        for sequence in ahead:
+            while sequence in self._waiting:
+                if handled := self._in_hand.get(sequence):
+                    await handled.wait()
+                elif await self._is_gone(sequence):
+                    self._waiting.pop(sequence, None)
+                else:
+                    await asyncio.sleep(_LOOK_EVERY_S)
+
+    def leave(self, command: Published, *, handled: bool) -> None:
+        if handled:
+            self._waiting.pop(command.sequence, None)
+        self._in_hand.pop(command.sequence).set()
+
+    async def _is_gone(self, sequence: int) -> bool:
+        with suppress(nats.errors.Error):
+            first = await self._first_from(sequence)
+            return first is None or first.sequence > sequence
+        return False
+
+    async def _first_from(self, sequence: int) -> Published | None:
+        try:
+            stored = await self._jetstream.get_msg(STREAM, sequence, SUBJECTS, next=True)
+        except NotFoundError:
+            return None
+        assert stored.seq is not None and stored.subject is not None
+        return Published(stored.seq, stored.subject, stored.headers or {}, stored.data or b"")

@@ -1,0 +1,122 @@
+"""Takes commands from the work queue, and lets go of each only when it has been answered."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from typing import Self
+
+import nats.errors
+from nats.aio.client import Client as Nats
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext, api
+from nats.js.errors import NotFoundError
+
+from thrice.events.refusals import Unavailable
+from thrice.services.bus.handling import Handling
+from thrice.services.bus.messages import STREAM, SUBJECTS, Published
+from thrice.services.bus.order import Line
+from thrice.services.operations.dispatch import INTERNAL_ERROR
+
+logger = logging.getLogger(__name__)
+
+_CONSUMER = "thrice"
+_MAX_IN_HAND = 256
+_MAX_DELIVERIES = 20
+"""A command that has outlived this many processes may be what ends them."""
+_FETCH_S = 2
+_RETRY_S = 1
+_DRAIN_S = 5
+
+
+class CommandQueue:
+    def __init__(self, nats: Nats, pull: JetStreamContext.PullSubscription, handling: Handling) -> None:
+        self._nats, self._pull, self._handling = nats, pull, handling
+        self._line = Line(nats.jetstream())
+        self._working: set[asyncio.Task[None]] = set()
+
+    @classmethod
+    async def open(cls, connection: Nats, handling: Handling) -> Self:
+        jetstream, settings = connection.jetstream(), handling.app.settings
+        stream = api.StreamConfig(
+            name=STREAM,
+            subjects=[SUBJECTS],
+            retention=api.RetentionPolicy.WORK_QUEUE,
+            discard=api.DiscardPolicy.NEW,
+            num_replicas=settings.nats_replicas,
+        )
+        consumer = api.ConsumerConfig(durable_name=_CONSUMER, ack_wait=settings.lease_s, max_ack_pending=_MAX_IN_HAND)
+        try:
+            try:
+                existing = await jetstream.stream_info(STREAM)
+            except NotFoundError:
+                existing = await jetstream.add_stream(stream)
+            if existing.config.retention != api.RetentionPolicy.WORK_QUEUE:
+                raise Unavailable(f"The stream {STREAM} must be a work queue. Delete it, and Thrice will make it anew.")
+            await jetstream.add_consumer(STREAM, consumer)
+            return cls(connection, await jetstream.pull_subscribe_bind(_CONSUMER, STREAM), handling)
+        except nats.errors.Error as error:
+            raise Unavailable(f"The stream {STREAM} cannot be set up: {error}.") from error
+
+    async def run(self) -> None:
+        """Returns once the process is draining, and each command in hand has been answered or handed back."""
+        async with asyncio.TaskGroup() as tasks:
+            taking = tasks.create_task(self._take_commands(tasks))
+            await self._handling.app.draining.wait()
+            taking.cancel()
+            with suppress(nats.errors.Error):
+                await self._pull.unsubscribe()
+            if self._working:
+                await asyncio.wait(self._working, timeout=_DRAIN_S)
+            for task in self._working:
+                task.cancel()
+
+    async def _take_commands(self, tasks: asyncio.TaskGroup) -> None:
+        while True:
+            try:
+                [message] = await self._pull.fetch(timeout=_FETCH_S)
+                command = Published(message.metadata.sequence.stream, message.subject, message.headers or {}, message.data)
+                if self._line.holds(command):
+                    continue
+                await self._line.join(command)
+            except TimeoutError:
+                continue
+            except nats.errors.Error as error:
+                logger.warning("no command can be taken: %s", error)
+                await asyncio.sleep(_RETRY_S)
+            else:
+                task = tasks.create_task(self._handle(message, command))
+                self._working.add(task)
+                task.add_done_callback(self._working.discard)
+
+    async def _handle(self, message: Msg, command: Published) -> None:
+        handled = False
+        try:
+            with self._handling.telemetry.commands_in_hand.track_inprogress():
+                async with asyncio.TaskGroup() as tasks:
+                    holding = tasks.create_task(self._hold(message))
+                    answer = await self._answer(message, command)
+                    holding.cancel()
+            if command.inbox:
+                await self._nats.publish(command.inbox, answer)
+            await message.ack()
+            handled = True
+        except nats.errors.Error as error:
+            logger.warning("a command will be delivered again: %s", error, extra={"sequence": command.sequence})
+        finally:
+            self._line.leave(command, handled=handled)
+            if not handled:
+                with suppress(nats.errors.Error):
+                    await message.nak()
+
+    async def _answer(self, message: Msg, command: Published) -> bytes:
+        if message.metadata.num_delivered > _MAX_DELIVERIES:
+            logger.error("a command was given up after %d deliveries", _MAX_DELIVERIES)
+            return self._handling.failure(command, INTERNAL_ERROR, self._nats.max_payload)
+        await self._line.turn_of(command)
+        return await self._handling.answer(command, message.metadata.timestamp, self._nats.max_payload)
+
+    async def _hold(self, message: Msg) -> None:
+        while True:
+            await asyncio.sleep(self._handling.app.settings.lease_s / 3)
+            with suppress(nats.errors.Error):
+                await message.in_progress()
