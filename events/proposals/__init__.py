@@ -1,0 +1,1 @@
+"""What the assistants suggest, and what the retests make of it."""

@@ -1,0 +1,77 @@
+"""What a retest shows. The assistant has no say in it."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from thrice.events.definitions.targets import branch_name
+from thrice.events.proposals.events import Judgement, Result, TryJudged
+from thrice.events.results.cases import COUNTED, CaseState, Outcome, Standing, Verdict, standing
+from thrice.events.values import Phrase, phrase, verbatim
+
+_CASES_NAMED = 5
+
+
+def is_guard(case: CaseState) -> bool:
+    stands = standing(case, compared=False)
+    return stands.verdict is Verdict.PASSED_EVERY_TIME and not stands.excused
+
+
+def inconclusive(finding: Phrase, *, worth_another_try: bool = False) -> Judgement:
+    return Judgement(result=Result.INCONCLUSIVE, findings=(finding,), worth_another_try=worth_another_try)
+
+
+def judge_fix(case_id: str, cases: Sequence[CaseState], trouble: Phrase | None) -> Judgement:
+    """`cases` are the failing one and its guards. `trouble` is why some attempt was not made, or did not count."""
+    guards = {case.outline.id: (case.outline.name, standing(case, compared=False)) for case in cases}
+    _, own = guards.pop(case_id)
+    broke = {id: name for id, (name, stands) in guards.items() if stands.passed < stands.counted}
+    unsure = [name for name, stands in guards.values() if _is_unsure(stands)]
+    breakage = phrase("assistants.broke", count=len(broke), tests=_named(list(broke.values())))
+    if own.passed < own.counted:
+        still = phrase("assistants.still_fails", failed=own.counted - own.passed, count=own.counted)
+        findings = (still, breakage) if broke else (still,)
+        return Judgement(result=Result.NOT_FIXED, findings=findings, broke=tuple(broke), worth_another_try=True)
+    why = (trouble,) if trouble else ()
+    is_shown = not _is_unsure(own) and all(result is not Outcome.COULD_NOT_RUN for _, result in own.attempts)
+    passes = phrase("assistants.now_passes", count=own.passed) if is_shown else phrase("assistants.not_shown")
+    if broke:
+        findings = (passes, breakage)
+        return Judgement(result=Result.BREAKS_OTHERS, findings=findings, broke=tuple(broke), worth_another_try=True)
+    if not is_shown:
+        return Judgement(result=Result.INCONCLUSIVE, findings=(passes, *why))
+    if unsure:
+        unchecked = phrase("assistants.guards_unchecked", count=len(unsure), tests=_named(unsure))
+        return Judgement(result=Result.INCONCLUSIVE, findings=(passes, unchecked, *why))
+    held = phrase("assistants.guards_held", count=len(guards)) if guards else phrase("assistants.no_guard")
+    return Judgement(result=Result.FIXED, findings=(passes, held))
+
+
+def judge_test(branch: str, case: CaseState, trouble: Phrase | None) -> Judgement:
+    """By counted attempts alone, as coverage is."""
+    stands = standing(case, compared=False)
+    paths = [mark.steps for mark, result in stands.attempts if result in COUNTED]
+    if taken := sum(any(branch_name(*move) == branch for move in pairwise(path)) for path in paths):
+        findings = (
+            phrase("assistants.reached", branch=branch, taken=taken, count=len(paths)),
+            phrase("assistants.agent_passed", passed=stands.passed, count=stands.counted),
+        )
+        return Judgement(result=Result.REACHED, findings=findings)
+    if _is_unsure(stands):
+        return Judgement(result=Result.INCONCLUSIVE, findings=(phrase("assistants.not_shown"), *filter(None, [trouble])))
+    missed = phrase("assistants.missed", branch=branch, count=len(paths), path=" → ".join(paths[0]))
+    return Judgement(result=Result.NOT_REACHED, findings=(missed,))
+
+
+def best_of(tries: Sequence[TryJudged]) -> TryJudged:
+    """Among equal results, one that was retested, then the one that broke the least, then the latest."""
+    ranks = list(Result)
+    return min(tries, key=lambda t: (ranks.index(t.judgement.result), not t.run_id, len(t.judgement.broke), -t.number))
+
+
+def _is_unsure(stands: Standing) -> bool:
+    return stands.thin or not stands.counted
+
+
+def _named(names: Sequence[str]) -> list[Phrase]:
+    quoted = [phrase("assistants.quoted", name=name) for name in names[:_CASES_NAMED]]
+    return [*quoted, verbatim("…")] if len(names) > _CASES_NAMED else quoted

@@ -1,0 +1,1 @@
+"""The Prompt Doctor, Copilot, generated tests and the next reply. They propose; ordinary runs do the testing."""

@@ -1,0 +1,178 @@
+"""Puts one moment of a conversation to the draft, several times, and keeps that moment as a case."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from thrice.events.calls.commands import OfCall
+from thrice.events.catalog.events import SuiteSaved
+from thrice.events.catalog.stream import CATALOG
+from thrice.events.definitions.cases import Case
+from thrice.events.definitions.metrics import OF_THE_RUN
+from thrice.events.definitions.suites import Suite
+from thrice.events.definitions.targets import DRAFT, Ref, Target
+from thrice.events.definitions.transcripts import Message, calls_in
+from thrice.events.event import Recorded
+from thrice.events.parsing import parse
+from thrice.events.proposals.commands import KeepNextReply, Point, TestNextReply
+from thrice.events.refusals import InvalidRequest, NotFound
+from thrice.events.runs.commands import OfRun, StartRun
+from thrice.events.runs.plans import Purpose, RunStarted
+from thrice.projections.run import get_run
+from thrice.services.assistants.accepting import add_case
+from thrice.services.assistants.drafts import present_draft
+from thrice.services.assistants.failures import Failure
+from thrice.services.operations.calls import GET_CALL
+from thrice.services.operations.operation import Request
+from thrice.services.operations.results import GET_ATTEMPT, GET_CASE, GET_RUN_SUMMARY, GetAttempt, GetCase, GetRun
+from thrice.services.planning.plan import Plan, plan_run
+from thrice.services.scoring.needs import missing_field
+from thrice.services.views.proposals import Answer, NextReplies
+
+_ID = "next-reply"
+
+
+class _Conversation(NamedTuple):
+    messages: Sequence[Message]
+    agent: str | None = None
+    """Set for a past call."""
+    tested: Failure | None = None
+    """Set for an attempt."""
+
+
+def points_in(messages: Sequence[Message]) -> list[int]:
+    """The messages after which it is the agent's turn: the caller's lines, and the last result of each tool round."""
+    waiting = {
+        index for call in calls_in(messages) if call.result_message for index in range(call.message, call.result_message)
+    }
+    return [index for index, each in enumerate(messages) if each.role in ("user", "tool") and index not in waiting]
+
+
+def last_answered(messages: Sequence[Message], before: int | None = None) -> int | None:
+    """The caller's last line that the agent answered, or the last one before a given message."""
+    said = [index for index, each in enumerate(messages) if each.role == "user"]
+    limit = max((i for i, m in enumerate(messages) if m.role == "assistant"), default=0) if before is None else before
+    return max((index for index in said if index < limit), default=said[0] if said else None)
+
+
+async def plan_next_reply(request: Request, command: TestNextReply) -> Plan:
+    conversation = await _conversation(request, command)
+    index = _chosen(conversation.messages, command.message)
+    target = await _target(request, command.target, conversation)
+    given = conversation.messages[: index + 1]
+    if conversation.agent and (target.prompt or target.flow):
+        # A past call's setup is the instructions of its day, and the draft brings its own.
+        given = [message for message in given if message.role not in ("system", "developer")]
+    case = Case(id=_ID, input=tuple(message.model_copy(update={"latency_ms": None}) for message in given))
+    suite = Suite(id=_ID, name="Next reply")
+    if tested := conversation.tested:
+        # With neither an input nor a caller, the first message was the prompt itself, which the draft has anew.
+        opened_by_prompt = index == 0 and tested.case.input is None and tested.case.caller is None
+        kept = tested.case.model_dump(include={"vars", "expected"}) | {"tools": tested.case.tools}
+        case = case.model_copy(update=kept | ({"input": None} if opened_by_prompt else {}))
+        suite = suite.model_copy(update={"tools": tested.suite.tools})
+    if command.suite_id:
+        saved = await _saved_suite(request, command.suite_id)
+        tools = suite.tools | saved.tools
+        suite = suite.model_copy(update={"id": saved.id, "rules": saved.rules, "tools": tools})
+    case = case.model_copy(update={"name": " ".join((case.input_text or "").split())[:80] or None})
+    defined = (target,) if target.parsed_ref.needs_definition else ()
+    point = {name: getattr(command, name) for name in Point.model_fields} | {"message": index}
+    point["attempt"] = tested.attempt.attempt if tested else None
+    start = StartRun(
+        suite=suite.model_copy(update={"target": target.ref, "targets": defined, "cases": (case,)}),
+        attempts=command.attempts,
+        meta={name: value for name, value in point.items() if value is not None},
+    )
+    return await plan_run(request, start, purpose=Purpose.NEXT_REPLY)
+
+
+async def next_replies(request: Request, query: OfRun) -> NextReplies:
+    run, case = await _moment_of(request, query.run_id)
+    point, given = parse(Point, run.meta), case.input if isinstance(case.input, tuple) else ()
+    assert point.message is not None
+    try:
+        after = (await _conversation(request, point)).messages[point.message + 1 :]
+        original = tuple(takewhile(lambda message: message.role != "user", after))
+    except NotFound:
+        original = None
+    summary = await GET_RUN_SUMMARY.handler(request, GetRun(run_id=run.run_id))
+    answers = []
+    for made in (await GET_CASE.handler(request, GetCase(run_id=run.run_id, case_id=_ID))).attempts:
+        attempt = await GET_ATTEMPT.handler(request, GetAttempt(run_id=run.run_id, case_id=_ID, attempt=made.attempt))
+        answers.append(Answer(**dict(attempt) | {"messages": attempt.messages[max(1, len(given)) :]}))
+    return NextReplies(run=summary, point=point, messages=given, original=original, answers=answers)
+
+
+async def keep_moment(request: Request, command: KeepNextReply) -> Recorded[SuiteSaved]:
+    run, moment = await _moment_of(request, command.run_id)
+    suite = await _saved_suite(request, command.suite_id)
+    case = moment.model_copy(
+        update={
+            "id": f"moment-{run.run_id[-6:]}",
+            "name": command.name or moment.name,
+            "rules": command.rules,
+            "expected": moment.expected if command.expected is None else command.expected,
+        }
+    )
+    measured = any(metric.metric not in OF_THE_RUN and not missing_field(metric.metric, case) for metric in suite.metrics)
+    if not (suite.rules or case.rules or measured):
+        raise InvalidRequest(
+            f'Nothing in the suite "{command.suite_id}" would check this case. Give it a rule of its own.',
+            required="rules",
+        )
+    return await add_case(request, command.suite_id, case)
+
+
+async def _saved_suite(request: Request, suite_id: str) -> Suite:
+    catalog = await request.app.streams.state(request.tenant, CATALOG)
+    return await request.app.bodies.suite(request.tenant, catalog.suite(suite_id).body)
+
+
+async def _moment_of(request: Request, run_id: str) -> tuple[RunStarted, Case]:
+    run = (await get_run(await request.app.readable(), request.tenant, run_id)).plan
+    if run.purpose is not Purpose.NEXT_REPLY:
+        raise NotFound(f'The run "{run_id}" is not a test of the next reply.', resource="next_reply")
+    return run, (await request.app.bodies.suite(request.tenant, run.suite_body)).cases[0]
+
+
+async def _conversation(request: Request, point: Point) -> _Conversation:
+    if point.call_id:
+        call = await GET_CALL.handler(request, OfCall(call_id=point.call_id))
+        return _Conversation(call.messages, agent=call.agent)
+    assert point.run_id is not None
+    assert point.case_id is not None
+    tested = await Failure.load(request, point.run_id, point.case_id, point.attempt)
+    return _Conversation(tested.attempt.messages, tested=tested)
+
+
+def _chosen(messages: Sequence[Message], index: int | None) -> int:
+    points = points_in(messages)
+    if (chosen := last_answered(messages) if index is None else index) is None or not points:
+        raise InvalidRequest("The caller says nothing in this conversation, so there is nothing to reply to.")
+    if chosen >= len(messages):
+        raise InvalidRequest(f"This conversation has messages 0 to {len(messages) - 1}.", field="message")
+    if chosen not in points:
+        nearest = max((point for point in points if point < chosen), default=points[0])
+        raise InvalidRequest(
+            f"It is not the agent's turn after message {chosen}. "
+            f"Choose a line of the caller or a tool's result, such as message {nearest}.",
+            field="message",
+        )
+    return chosen
+
+
+async def _target(request: Request, name: str | None, conversation: _Conversation) -> Target:
+    catalog = await request.app.streams.state(request.tenant, CATALOG)
+    if name:
+        target = catalog.target(name)
+    elif conversation.tested and conversation.tested.target:
+        target = await present_draft(request, conversation.tested.run, conversation.tested.target)
+    else:
+        drafts = sorted(ref for ref in catalog.targets if Ref.parse(ref)[1:] == (conversation.agent, DRAFT))
+        if not drafts:
+            raise InvalidRequest('There is no draft of this agent to ask. Name a "target".', required="target")
+        target = catalog.target(drafts[0])
+    if target.is_external:
+        raise InvalidRequest(f'Thrice never calls {target.ref}. Name another "target".', field="target")
+    return target

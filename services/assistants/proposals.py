@@ -1,0 +1,248 @@
+"""Starts a proposal, and carries it through its tries from wherever the log says it stands."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, cast
+
+from thrice.events.event import SYSTEM, E, Recorded, Stamp
+from thrice.events.ledger.costs import Role, merged
+from thrice.events.ledger.stream import check_affordable
+from thrice.events.log.jobs import Job
+from thrice.events.log.log import Taken
+from thrice.events.proposals.events import (
+    ChangeSuggested,
+    FixWanted,
+    Judgement,
+    ProposalFinished,
+    ProposalStarted,
+    TryJudged,
+    proposal_subject,
+    retest_id,
+)
+from thrice.events.proposals.judgements import best_of, inconclusive
+from thrice.events.refusals import InsufficientBalance, InvalidRequest, Refusal, Unavailable
+from thrice.events.results.cases import CaseState, trouble_in
+from thrice.events.runs.events import Ending, RunFinished, finished_subject, started_subject
+from thrice.events.runs.plans import Purpose, RunStarted
+from thrice.events.values import Json, Phrase, phrase, verbatim
+from thrice.projections.case_results import attempts_of, get_case
+from thrice.projections.run import RunRow, get_run
+from thrice.projections.store.store import Reader
+from thrice.services.app import App
+from thrice.services.assistants.assistant import Assistant, Try, assistant_model, forecast_of, prompt_of
+from thrice.services.assistants.doctor import Doctor
+from thrice.services.assistants.failures import Failure, cases_of
+from thrice.services.assistants.generator import Generator
+from thrice.services.billing.cards import cost_card
+from thrice.services.billing.forecasts import Forecast
+from thrice.services.billing.reservations import ledger_of
+from thrice.services.billing.spending import spending
+from thrice.services.endpoints.asking import CallFailed
+from thrice.services.operations.operation import Request
+from thrice.services.operations.principals import Principal
+from thrice.services.orchestrator.owner import DRAIN_S
+from thrice.services.planning.launch import launch
+from thrice.services.planning.plan import Plan, plan_run
+from thrice.services.scoring.exchange import answer_in
+from thrice.services.views.cost_cards import CostCard
+
+T = TypeVar("T")
+
+_LONGEST_PAUSE_S = 0.25
+
+
+class _OneTry(NamedTuple):
+    model: str
+    call: Forecast
+    retest: Plan
+
+
+async def _foresee(assistant: Assistant) -> _OneTry:
+    request = assistant.request
+    model = assistant_model(request, assistant.title)
+    call = forecast_of(request, model, await assistant.messages(()), assistant.answer_tokens)
+    return _OneTry(model, call, await plan_run(request, assistant.retest(None), purpose=Purpose.RETEST))
+
+
+async def proposal_card(assistant: Doctor | Generator) -> CostCard:
+    request, (_, call, retest) = assistant.request, await _foresee(assistant)
+    card = await cost_card(request, calls=call, plans=[retest])
+    if isinstance(assistant, Generator):
+        return card
+    estimate = f"{card.sentences.estimate} {request.language.say('assistants.per_try', count=assistant.most_tries)}"
+    return card.model_copy(update={"sentences": card.sentences.model_copy(update={"estimate": estimate})})
+
+
+async def start_proposal(assistant: Doctor | Generator) -> Recorded[ProposalStarted]:
+    """Refused unless the balance covers a whole try. Each call and each retest then reserves for itself."""
+    request, (model, call, retest) = assistant.request, await _foresee(assistant)
+    app, forecast = request.app, call + retest.forecast
+    if ledger := await ledger_of(app, request.tenant):
+        check_affordable(ledger, forecast.bill().billed, forecast.unpriced_and_billed)
+    started = ProposalStarted(
+        proposal_id=request.new_id("proposal"),
+        run_id=assistant.run.run_id,
+        suite_id=assistant.run.suite_id,
+        wanted=assistant.wanted,
+        target=assistant.target,
+        model=model,
+        terms=call.models[model],
+        estimated=forecast.estimated,
+        estimated_total=forecast.estimated_total,
+    )
+    job = Job(request.tenant, "proposal", started.proposal_id)
+    async with app.jobs.starting(job):
+        try:
+            return await app.log.append(job.tenant, job.started_subject, started, request.stamp)
+        except Taken as repeat:
+            return cast(Recorded[ProposalStarted], repeat.existing)
+
+
+async def carry_proposal(app: App, job: Job) -> bool:
+    recorded = await app.log.get(job.tenant, job.started_subject, ProposalStarted)
+    assert recorded is not None
+    await app.caught_up(recorded.position)
+    request = Request(app, Principal(job.tenant, recorded.stamp.by, frozenset()), Stamp(recorded.stamp.by))
+    try:
+        await _Carrier(await _assistant_for(request, recorded.data), recorded.data).carry()
+    except _Draining:
+        return False
+    return True
+
+
+async def _assistant_for(request: Request, started: ProposalStarted) -> Assistant:
+    if isinstance(wanted := started.wanted, FixWanted):
+        failure = await Failure.load(request, started.run_id, wanted.case_id, wanted.attempt)
+        return Doctor(request, failure, started.target, wanted)
+    run = (await get_run(request.app.store, request.tenant, started.run_id)).plan
+    suite = await request.app.bodies.suite(request.tenant, run.suite_body)
+    return Generator(request, run, suite, started.target, wanted)
+
+
+class _Draining(Exception):
+    """The process is about to end, and the proposal is left for its next owner."""
+
+
+class _Carrier:
+    def __init__(self, assistant: Assistant, started: ProposalStarted) -> None:
+        self._assistant, self._request, self._started = assistant, assistant.request, started
+        self._app, self._tenant, self._id = assistant.request.app, assistant.request.tenant, started.proposal_id
+
+    async def carry(self) -> None:
+        tries: list[Try] = []
+        for number in range(1, self._assistant.most_tries + 1):
+            suggested = await self._once(ChangeSuggested, f"suggested.{number}", partial(self._suggest, number, tries))
+            judged = await self._once(TryJudged, f"judged.{number}", partial(self._judge, suggested, tries))
+            tries.append(Try(suggested, judged))
+            if not judged.judgement.worth_another_try:
+                break
+        best = best_of([each.judged for each in tries])
+        result = best.judgement.result
+        await self._store(
+            "finished", ProposalFinished(proposal_id=self._id, result=result, number=best.number, run_id=best.run_id)
+        )
+
+    async def _once(self, kind: type[E], place: str, make: Callable[[], Awaitable[E]]) -> E:
+        if stored := await self._app.log.get(self._tenant, proposal_subject(self._id, place), kind):
+            return stored.data
+        if self._app.draining.is_set():
+            raise _Draining
+        return await self._store(place, await make())
+
+    async def _store(self, place: str, event: E) -> E:
+        try:
+            return (await self._app.log.append(self._tenant, proposal_subject(self._id, place), event, SYSTEM)).data
+        except Taken as earlier_owner:
+            return cast(E, earlier_owner.existing.data)
+
+    async def _suggest(self, number: int, earlier: Sequence[Try]) -> ChangeSuggested:
+        assistant, model = self._assistant, self._started.model
+        messages = await assistant.messages(earlier)
+        fields: dict[str, Json] = {"prompt_version": prompt_of(assistant.name).version}
+        try:
+            forecast = forecast_of(self._request, model, messages, assistant.answer_tokens)
+            async with spending(self._app, self._tenant, self._request.who.sub, forecast) as meter:
+                ask = self._app.endpoints.asker(self._tenant, model, Role.ASSISTANT, meter)
+                try:
+                    completion = await self._unless_drained(ask(messages, schema=assistant.answer_schema))
+                    fields |= assistant.change_in(answer_in(completion) or {}, self._id)
+                except CallFailed as failed:
+                    fields["failure"] = phrase("assistants.model_failed", reason=failed.reason)
+                fields["usage"] = merged(meter.usage)
+        except (InsufficientBalance, InvalidRequest) as refusal:
+            fields["failure"] = _refused(refusal)
+        return ChangeSuggested(proposal_id=self._id, number=number, **fields)
+
+    async def _unless_drained(self, call: Coroutine[Any, Any, T]) -> T:
+        async def drained() -> None:
+            await self._app.draining.wait()
+            await asyncio.sleep(DRAIN_S)
+
+        work, patience = asyncio.create_task(call), asyncio.create_task(drained())
+        try:
+            await asyncio.wait((work, patience), return_when=asyncio.FIRST_COMPLETED)
+            if not work.done():
+                raise _Draining
+            return work.result()
+        finally:
+            work.cancel()
+            patience.cancel()
+
+    async def _judge(self, suggested: ChangeSuggested, earlier: Sequence[Try]) -> TryJudged:
+        judged, run_id = partial(TryJudged, proposal_id=self._id, number=suggested.number), retest_id(self._id, suggested.number)
+        if suggested.failure:
+            return judged(judgement=inconclusive(suggested.failure))
+        if not suggested.has_change:
+            return judged(judgement=inconclusive(phrase("assistants.unusable"), worth_another_try=True))
+        if untested := self._assistant.judge_untested(suggested, earlier) or await self._launch(suggested, run_id):
+            return judged(judgement=untested)
+        await self._app.caught_up((await self._end_of(run_id)).position)
+        async with self._request.reader() as reader:
+            run = await get_run(reader, self._tenant, run_id)
+            cases = [case async for case in cases_of(reader, run)]
+            judgement = self._assistant.judge(cases, await _trouble(reader, run, cases))
+        if run.finished and run.finished.ending is not Ending.COMPLETED:
+            judgement = judgement.model_copy(update={"worth_another_try": False})
+        return judged(judgement=judgement, run_id=run_id)
+
+    async def _launch(self, suggested: ChangeSuggested, run_id: str) -> Judgement | None:
+        """Nothing once the retest is under way; else why it cannot be."""
+        if await self._app.log.get(self._tenant, started_subject(run_id), RunStarted):
+            # A process that carries only its own jobs takes the retest over with the proposal.
+            async with self._app.jobs.starting(Job(self._tenant, "run", run_id)):
+                return None
+        command = self._assistant.retest(suggested).model_copy(update={"meta": {"proposal_id": self._id}})
+        try:
+            await launch(self._request, await plan_run(self._request, command, purpose=Purpose.RETEST, run_id=run_id))
+        except Unavailable:
+            raise
+        except Refusal as refusal:
+            # The model can mend its own mistake, such as a placeholder that no case has a value for.
+            return inconclusive(_refused(refusal), worth_another_try="required" in refusal.details)
+        return None
+
+    async def _end_of(self, run_id: str) -> Recorded[RunFinished]:
+        pause_s = 0.005
+        while not (finished := await self._app.log.get(self._tenant, finished_subject(run_id), RunFinished)):
+            if self._app.draining.is_set():
+                raise _Draining
+            await asyncio.sleep(pause_s := min(pause_s * 1.2, _LONGEST_PAUSE_S))
+        return finished
+
+
+def _refused(refusal: Refusal) -> Phrase:
+    if isinstance(refusal, InsufficientBalance) and "unpriced" not in refusal.details:
+        return phrase("assistants.no_balance", **refusal.details)
+    return phrase("assistants.refused", reason=verbatim(refusal.message))
+
+
+async def _trouble(reader: Reader, run: RunRow, cases: Sequence[CaseState]) -> Phrase | None:
+    """What ended the retest early, or else the first thing that kept an attempt from counting."""
+    if run.finished and run.finished.cause:
+        return phrase("assistants.because", reason=run.finished.cause)
+    if troubled := next((case for case in cases if any(mark.trouble for mark in case.marks)), None):
+        index = (await get_case(reader, run.position, troubled.outline.id)).case_index
+        reasons = map(trouble_in, (await attempts_of(reader, run.position, [index]))[index])
+        return phrase("assistants.because", reason=next(filter(None, reasons)))
+    return phrase("assistants.off_script") if any(mark.blocked for case in cases for mark in case.marks) else None

@@ -1,0 +1,188 @@
+"""The Prompt Doctor, generated tests and their proposals; Copilot; the next reply."""
+
+from thrice.events.catalog.events import SuiteSaved, TargetSaved
+from thrice.events.event import Recorded
+from thrice.events.proposals.commands import (
+    Explain,
+    GenerateTest,
+    KeepNextReply,
+    OfProposal,
+    ProposeFix,
+    TestNextReply,
+)
+from thrice.events.proposals.events import FailureExplained, ProposalFinished, ProposalStarted, proposal_subject
+from thrice.events.runs.commands import OfRun
+from thrice.events.runs.plans import RunStarted
+from thrice.events.values import Id
+from thrice.projections.proposals import get_proposal, list_proposals
+from thrice.services.assistants.accepting import accept
+from thrice.services.assistants.copilot import explain, explanation_card
+from thrice.services.assistants.doctor import Doctor
+from thrice.services.assistants.generator import Generator
+from thrice.services.assistants.next_reply import keep_moment, next_replies, plan_next_reply
+from thrice.services.assistants.proposals import proposal_card, start_proposal
+from thrice.services.billing.cards import cost_card
+from thrice.services.operations.operation import Command, Read, Request
+from thrice.services.operations.principals import RUN, WRITE
+from thrice.services.operations.runs import has_finished, the_run
+from thrice.services.planning.launch import launch
+from thrice.services.views.cost_cards import CostCard
+from thrice.services.views.proposals import Explanation, KeptCase, NextReplies, Proposal, proposal_view
+from thrice.services.views.runs import Run
+from thrice.services.views.view import Page, Paged, cursor_at
+
+
+class ListProposals(Paged):
+    run_id: Id | None = None
+    """Only those that were made from this run."""
+
+
+async def _propose_fix(request: Request, command: ProposeFix) -> Recorded[ProposalStarted]:
+    return await start_proposal(await Doctor.called_for(request, command))
+
+
+async def _fix_card(request: Request, command: ProposeFix) -> CostCard:
+    return await proposal_card(await Doctor.called_for(request, command))
+
+
+async def _generate_test(request: Request, command: GenerateTest) -> Recorded[ProposalStarted]:
+    return await start_proposal(await Generator.called_for(request, command))
+
+
+async def _test_card(request: Request, command: GenerateTest) -> CostCard:
+    return await proposal_card(await Generator.called_for(request, command))
+
+
+async def _get(request: Request, query: OfProposal) -> Proposal:
+    async with request.reader() as reader:
+        row = await get_proposal(reader, request.tenant, query.proposal_id)
+        return await proposal_view(reader, request.tenant, row, request.language)
+
+
+async def _list(request: Request, query: ListProposals) -> Page[Proposal]:
+    async with request.reader() as reader:
+        rows, following = await list_proposals(reader, request.tenant, query.run_id, query.key)
+        items = [await proposal_view(reader, request.tenant, row, request.language) for row in rows]
+    return Page[Proposal](items=items, next_cursor=cursor_at(following))
+
+
+async def _the_proposal(request: Request, recorded: Recorded[ProposalStarted | SuiteSaved | TargetSaved]) -> Proposal:
+    assert recorded.data.proposal_id is not None
+    return await _get(request, OfProposal(proposal_id=recorded.data.proposal_id))
+
+
+async def _is_finished(request: Request, recorded: Recorded[ProposalStarted]) -> bool:
+    subject = proposal_subject(recorded.data.proposal_id, "finished")
+    return await request.app.log.get(request.tenant, subject, ProposalFinished) is not None
+
+
+async def _explanation(_: Request, recorded: Recorded[FailureExplained]) -> Explanation:
+    return Explanation.of(recorded.data)
+
+
+async def _test_next_reply(request: Request, command: TestNextReply) -> Recorded[RunStarted]:
+    return await launch(request, await plan_next_reply(request, command))
+
+
+async def _next_reply_card(request: Request, command: TestNextReply) -> CostCard:
+    return await cost_card(request, plans=[await plan_next_reply(request, command)])
+
+
+async def _kept(_: Request, recorded: Recorded[SuiteSaved]) -> KeptCase:
+    saved = recorded.data
+    added = saved.changes.cases.added if saved.changes else ()
+    return KeptCase(suite_id=saved.suite_id, revision=saved.revision, case_id=added[-1])
+
+
+PROPOSE_FIX = Command(
+    name="ProposeFix",
+    summary="Have the Prompt Doctor propose a change for a failed attempt, and retest it.",
+    route="/evaluations/runs/{run_id}/fixes",
+    input=ProposeFix,
+    output=Proposal,
+    roles=WRITE,
+    handler=_propose_fix,
+    answer=_the_proposal,
+    is_over=_is_finished,
+    estimate=_fix_card,
+)
+GENERATE_TEST = Command(
+    name="GenerateTest",
+    summary="Have a test written for a branch of the flow, and run to see whether it gets there.",
+    route="/evaluations/runs/{run_id}/generated-tests",
+    input=GenerateTest,
+    output=Proposal,
+    roles=WRITE,
+    handler=_generate_test,
+    answer=_the_proposal,
+    is_over=_is_finished,
+    estimate=_test_card,
+)
+ACCEPT_PROPOSAL = Command(
+    name="AcceptProposal",
+    summary="Apply a proposed fix to the draft, or add a generated test to its suite.",
+    route="/proposals/{proposal_id}/accept",
+    input=OfProposal,
+    output=Proposal,
+    roles=WRITE,
+    handler=accept,
+    answer=_the_proposal,
+    status=200,
+)
+GET_PROPOSAL = Read(
+    name="GetProposal",
+    summary="Read a proposal, with each try and its retest.",
+    route="/proposals/{proposal_id}",
+    input=OfProposal,
+    output=Proposal,
+    handler=_get,
+)
+LIST_PROPOSALS = Read(
+    name="ListProposals",
+    summary="List proposals, newest first.",
+    route="/proposals",
+    input=ListProposals,
+    output=Page[Proposal],
+    handler=_list,
+)
+EXPLAIN = Command(
+    name="Explain",
+    summary="Ask Copilot about one attempt.",
+    route="/evaluations/runs/{run_id}/explanations",
+    input=Explain,
+    output=Explanation,
+    roles=WRITE,
+    handler=explain,
+    answer=_explanation,
+    estimate=explanation_card,
+)
+TEST_NEXT_REPLY = Command(
+    name="TestNextReply",
+    summary="Ask the draft, several times, what it would say at one moment of an attempt or a past call.",
+    route="/evaluations/next-replies",
+    input=TestNextReply,
+    output=Run,
+    roles=RUN,
+    handler=_test_next_reply,
+    answer=the_run,
+    is_over=has_finished,
+    estimate=_next_reply_card,
+)
+GET_NEXT_REPLIES = Read(
+    name="GetNextReplies",
+    summary="Read the answers of a next-reply run beside the original.",
+    route="/evaluations/next-replies/{run_id}",
+    input=OfRun,
+    output=NextReplies,
+    handler=next_replies,
+)
+KEEP_NEXT_REPLY = Command(
+    name="KeepNextReply",
+    summary="Add the moment of a next-reply run to a suite, as a case.",
+    route="/evaluations/next-replies/{run_id}/keep",
+    input=KeepNextReply,
+    output=KeptCase,
+    roles=WRITE,
+    handler=keep_moment,
+    answer=_kept,
+)
