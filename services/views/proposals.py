@@ -207,9 +207,9 @@ def _diff(started: ProposalStarted, suggested: ChangeSuggested) -> str | None:
         place = f"flow.steps.{wanted.step}.instructions" if wanted.step else "prompt"
         before, after = instructions_of(started.target, wanted.step), suggested.instructions
     elif suggested.case:
-        from thrice.services.files.yaml_writer import to_yaml
+        from thrice.services.files.yaml_writer import write_yaml
 
-        place, before, after = "cases", "", to_yaml([suggested.case.model_dump(mode="json", exclude_defaults=True)])
+        place, before, after = "cases", "", write_yaml([suggested.case.model_dump(mode="json", exclude_defaults=True)])
     else:
         return None
     return "\n".join(difflib.unified_diff(before.splitlines(), after.splitlines(), place, place, lineterm="")) or None

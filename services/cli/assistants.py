@@ -1,0 +1,263 @@
+"""`thrice fix`, `generate`, `accept`, `explain` and `next-reply`."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from thrice.events.definitions.transcripts import Message
+from thrice.events.log.jobs import Job
+from thrice.events.parsing import parse
+from thrice.events.proposals.commands import Explain, GenerateTest, OfProposal, ProposeFix, TestNextReply
+from thrice.events.proposals.events import Remark, Result
+from thrice.events.refusals import InvalidRequest
+from thrice.events.results.cases import Outcome
+from thrice.events.runs.commands import OfRun
+from thrice.events.runs.plans import Purpose
+from thrice.events.values import Json
+from thrice.services.cli.money import confirm_cost
+from thrice.services.cli.report import SQUARES
+from thrice.services.cli.session import Session, YesOption, command
+from thrice.services.cli.terminal import Styled, Terminal
+from thrice.services.cli.watching import watch
+from thrice.services.operations.assistants import (
+    ACCEPT_PROPOSAL,
+    EXPLAIN,
+    GENERATE_TEST,
+    GET_NEXT_REPLIES,
+    GET_PROPOSAL,
+    KEEP_NEXT_REPLY,
+    LIST_PROPOSALS,
+    PROPOSE_FIX,
+    TEST_NEXT_REPLY,
+    ListProposals,
+)
+from thrice.services.operations.money import ESTIMATE
+from thrice.services.operations.operation import Command, In, Out
+from thrice.services.operations.principals import LOCAL_TENANT
+from thrice.services.operations.results import GET_RUN, LIST_RUNS, ListRuns
+from thrice.services.scoring.conduct import call_line
+from thrice.services.views.cost_cards import in_money
+from thrice.services.views.proposals import NextReplies, Proposal, ProposalStatus
+from thrice.services.views.runs import Cost
+
+_RunArgument = Annotated[str, typer.Argument(metavar="RUN", help='A run\'s id, or "last", which skips retests.')]
+_CaseArgument = Annotated[str, typer.Argument(metavar="CASE", help="The case's id.")]
+_AttemptOption = Annotated[int | None, typer.Option(help="Which attempt.  Default: the first that failed.")]
+
+_EXIT_CODES = {Result.FIXED: 0, Result.REACHED: 0, Result.INCONCLUSIVE: 3}
+_STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
+_DIFF_STYLES = {"+": "green", "-": "red"}
+_SPEAKERS = {"user": "caller", "assistant": "agent", "tool": "tool"}
+_MESSAGES_BEFORE = 4
+_POLL_S = 0.1
+
+
+@command
+async def fix(
+    session: Session, run: _RunArgument, case: _CaseArgument, attempt: _AttemptOption = None, yes: YesOption = False
+) -> int:
+    """Propose a change of instructions for a failure, and retest it. Exits 0 when fixed, 1 when not, 3 if unknown."""
+    asked = parse(ProposeFix, {"run_id": await _run_id(session, run), "case_id": case, "attempt": attempt})
+    under_way = [each for each in await _under_way(session, asked.run_id) if each.case_id == case]
+    return await _see_through(session, under_way[0] if under_way else await _spend(session, PROPOSE_FIX, asked, yes))
+
+
+@command
+async def generate(
+    session: Session,
+    run: _RunArgument,
+    branch: Annotated[str | None, typer.Option(help="As in 'greet->details'.  Default: the first untested.")] = None,
+    yes: YesOption = False,
+) -> int:
+    """Write a test for an untested branch, and run it. Exits 0 when it gets there, 1 when not, 3 if unknown."""
+    asked = parse(GenerateTest, {"run_id": await _run_id(session, run), "branch": branch})
+    under_way = [each for each in await _under_way(session, asked.run_id) if each.branch and branch in (None, each.branch)]
+    return await _see_through(session, under_way[0] if under_way else await _spend(session, GENERATE_TEST, asked, yes))
+
+
+@command
+async def accept(
+    session: Session, proposal: Annotated[str, typer.Argument(metavar="PROPOSAL", help='A proposal\'s id, or "last".')]
+) -> None:
+    """Apply a proposed fix to the draft, or add a generated test to its suite."""
+    if proposal == "last" and (latest := (await session.call(LIST_PROPOSALS, ListProposals())).items):
+        proposal = latest[0].proposal_id
+    accepted = await session.answer(ACCEPT_PROPOSAL, {"proposal_id": proposal})
+    added = f'the suite "{accepted.suite_id}" has the case {accepted.case.id}' if accepted.case else None
+    session.terminal.line(f"Accepted: {added or f'{accepted.target} has the new instructions'}.")
+    _say_how_to_pull(session.terminal, accepted.suite_id)
+
+
+@command
+async def explain(
+    session: Session,
+    run: _RunArgument,
+    case: _CaseArgument,
+    attempt: _AttemptOption = None,
+    ask: Annotated[list[str] | None, typer.Option(metavar="QUESTION", help="Repeatable, in one thread.")] = None,
+    yes: YesOption = False,
+) -> None:
+    """Ask Copilot why an attempt failed. On a terminal, go on asking until an empty line."""
+    terminal, waiting = session.terminal, list(ask or ())
+    asked = parse(Explain, {"run_id": await _run_id(session, run), "case_id": case, "attempt": attempt})
+    if waiting:
+        asked = asked.model_copy(update={"messages": (_question(waiting.pop(0)),)})
+    answer = await _spend(session, EXPLAIN, asked, yes)
+    while True:
+        terminal.line()
+        terminal.paragraph(answer.messages[-2].content, style="bold")
+        terminal.paragraph(answer.reply)
+        terminal.line(_billed(session, answer.cost))
+        if not (question := waiting.pop(0) if waiting else None if ask else _typed_question(terminal)):
+            return terminal.json(EXPLAIN.dump(answer))
+        thread = {"attempt": answer.attempt, "messages": (*answer.messages, _question(question))}
+        answer = await session.call(EXPLAIN, asked.model_copy(update=thread), key=_key(session))
+
+
+@command
+async def next_reply(
+    session: Session,
+    call: Annotated[str | None, typer.Option(metavar="ID", help="A past call.")] = None,
+    run: Annotated[str | None, typer.Option(metavar="RUN", help='Or a run, with --case.  Default: "last".')] = None,
+    case: Annotated[str | None, typer.Option(metavar="ID", help="The case of that run.")] = None,
+    attempt: _AttemptOption = None,
+    message: Annotated[
+        int | None, typer.Option(help="The last message to give the agent, from 0.  Default: the caller's last line.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(help="Ask this target.  Default: the agent's draft.")] = None,
+    attempts: Annotated[int, typer.Option(help="How many answers.")] = 3,
+    suite: Annotated[str | None, typer.Option(metavar="SUITE_ID", help="Judge the answers by its rules.")] = None,
+    keep: Annotated[str | None, typer.Option(metavar="SUITE_ID", help="Keep the moment as a case of it.")] = None,
+    rule: Annotated[list[str] | None, typer.Option(help="A sentence for the kept case to obey. Repeatable.")] = None,
+    yes: YesOption = False,
+) -> int:
+    """Ask the draft what it would say at one moment. Exits 1 if an answer breaks a rule, 3 if none could be had."""
+    if bool(call) == bool(case):
+        raise InvalidRequest("Name the conversation: a past call with --call, or an attempt with --case and --run.")
+    if rule and not keep:
+        raise InvalidRequest("--rule is for the case that --keep adds. Name the suite to keep it in.")
+    point: dict[str, Json] = {"call_id": call}
+    if case:
+        point = {"run_id": await _run_id(session, run or "last"), "case_id": case, "attempt": attempt}
+    fields = point | {"message": message, "target": target, "attempts": attempts, "suite_id": suite}
+    started = OfRun(run_id=(await _spend(session, TEST_NEXT_REPLY, parse(TestNextReply, fields), yes)).run_id)
+    await watch(session, started.run_id)
+    _show_replies(session, replies := await session.call(GET_NEXT_REPLIES, started))
+    if keep:
+        kept = await session.call(KEEP_NEXT_REPLY, dict(started) | {"suite_id": keep, "rules": rule or []})
+        session.terminal.line(f'Kept as the case {kept.case_id} of the suite "{kept.suite_id}".')
+        _say_how_to_pull(session.terminal, kept.suite_id)
+    await session.answer(GET_RUN, dict(started))
+    outcomes = {answer.outcome for answer in replies.answers}
+    return 1 if Outcome.FAILED in outcomes else 0 if Outcome.PASSED in outcomes else 3
+
+
+async def _run_id(session: Session, given: str) -> str:
+    if given == "last" and (runs := (await session.call(LIST_RUNS, ListRuns(purpose=Purpose.TEST, limit=1))).items):
+        return runs[0].run_id
+    return await session.run_id(given)
+
+
+def _key(session: Session) -> str | None:
+    return None if session.is_embedded else os.urandom(16).hex()
+
+
+async def _spend(session: Session, operation: Command[In, Out], asked: In, yes: bool) -> Out:
+    fields: dict[str, Any] = asked.model_dump(mode="json", exclude_defaults=True)
+    await confirm_cost(session, await session.call(ESTIMATE, fields | {"command": operation.name}), yes=yes)
+    return await session.call(operation, asked, key=_key(session))
+
+
+async def _under_way(session: Session, run_id: str) -> list[Proposal]:
+    """Asking again goes on with a proposal that was interrupted, rather than paying for another."""
+    proposals = await session.call(LIST_PROPOSALS, ListProposals(run_id=run_id))
+    return [each for each in proposals.items if each.status is ProposalStatus.RUNNING]
+
+
+async def _see_through(session: Session, proposal: Proposal) -> int:
+    terminal, query, told = session.terminal, OfProposal(proposal_id=proposal.proposal_id), 0
+    if session.is_embedded:
+        async with (await session.app()).jobs.starting(Job(LOCAL_TENANT, "proposal", proposal.proposal_id)):
+            pass
+    while proposal.status is ProposalStatus.RUNNING:
+        progress = next((each.progress for each in proposal.tries if each.result is None), None)
+        terminal.status(Styled(proposal.headline, "cyan"), f"  {progress.done} of {progress.total}" if progress else "")
+        await asyncio.sleep(_POLL_S)
+        proposal = await session.call(GET_PROPOSAL, query)
+        for each in proposal.tries[told:]:
+            if each.finding and len(proposal.tries) > 1:
+                terminal.paragraph(f"Try {each.number}: {each.finding}", style="dim")
+                told = each.number
+    terminal.json(GET_PROPOSAL.dump(proposal))
+    exit_code = _EXIT_CODES.get(proposal.result or Result.INCONCLUSIVE, 1)
+    _show_proposal(session, proposal, _STYLES[exit_code])
+    return exit_code
+
+
+def _show_proposal(session: Session, proposal: Proposal, style: str) -> None:
+    terminal = session.terminal
+    terminal.line()
+    if proposal.diff:
+        _, place, *lines = proposal.diff.splitlines()
+        terminal.line(Styled(proposal.target if proposal.kind == "fix" else proposal.suite_id, "bold"), place[3:])
+        for line in lines:
+            sign, text = (line[0], line[1:]) if not line.startswith("@@") else (" ", "")
+            terminal.paragraph(text, label=f"{sign} ", indent="  ", style=_DIFF_STYLES.get(sign, "dim"))
+        terminal.line()
+    terminal.line(Styled(proposal.headline, style))
+    for said in filter(None, (proposal.reason, proposal.note)):
+        terminal.paragraph(said)
+    terminal.line(_billed(session, proposal.cost))
+    if proposal.can_be_accepted:
+        terminal.line(f"Nothing has changed yet. See the retest with `thrice show {proposal.run_id}`,")
+        terminal.line(f"and take the change with `thrice accept {proposal.proposal_id}`.")
+
+
+def _show_replies(session: Session, replies: NextReplies) -> None:
+    terminal = session.terminal
+    terminal.line()
+    _show_messages(terminal, replies.messages[-_MESSAGES_BEFORE:], "dim")
+    terminal.line()
+    terminal.line(Styled("Original", "bold"), "" if replies.original else "  no reply")
+    _show_messages(terminal, replies.original or ())
+    for answer in replies.answers:
+        terminal.line()
+        square = [" ", SQUARES[answer.outcome]] if answer.rules or answer.error else []
+        terminal.line(Styled(f"Answer {answer.attempt}", "bold"), *square, Styled(f"  {replies.run.target}", "dim"))
+        _show_messages(terminal, answer.messages)
+        broken = (f"{rule.says} — {rule.reason}" for rule in answer.rules if rule.passed is False and not rule.waived)
+        for problem in filter(None, (answer.error, *broken)):
+            terminal.paragraph(problem, indent="  ", style="red")
+    terminal.line()
+    terminal.line(_billed(session, replies.run.cost))
+
+
+def _show_messages(terminal: Terminal, messages: Sequence[Message], style: str = "") -> None:
+    for message in messages:
+        calls = (call_line(call.function.name, call.function.arguments) for call in message.tool_calls)
+        for text in filter(None, (message.content, *calls)):
+            terminal.paragraph(text, label=f"  {_SPEAKERS.get(message.role, 'setup'):<8}", indent=" " * 10, style=style)
+
+
+def _billed(session: Session, cost: Cost) -> Styled:
+    unpriced = f", plus {', '.join(cost.unpriced)} at an unknown price" if cost.unpriced else ""
+    return Styled(f"Billed {in_money(cost.billed, session.language)}{unpriced}", "dim")
+
+
+def _say_how_to_pull(terminal: Terminal, suite_id: str) -> None:
+    terminal.line(Styled(f"Bring it into your suite file with `thrice pull {suite_id} FILE`.", "dim"))
+
+
+def _question(text: str) -> Remark:
+    return parse(Remark, {"role": "user", "content": text}, lambda _: "--ask")
+
+
+def _typed_question(terminal: Terminal) -> str | None:
+    if terminal.as_json or not terminal.is_interactive:
+        return None
+    terminal.note(Styled("Ask more, or press Enter to leave.", "dim"))
+    return sys.stdin.readline().strip()
