@@ -7,7 +7,9 @@ from thrice.events.event import Recorded
 from thrice.events.refusals import Conflict
 
 
-def accept_fix(catalog: Catalog, proposal_id: str, before: Target, after: Target) -> TargetSaved | Recorded[TargetSaved]:
+def accept_fix(
+    catalog: Catalog, proposal_id: str, before: Target, after: Target
+) -> TargetSaved | Recorded[TargetSaved]:
     """Any change to the draft matters, since the retest was of the whole of it."""
     draft = catalog.targets.get(after.ref)
     if draft and draft.saved_alone and draft.saved_alone.data.proposal_id == proposal_id:

@@ -57,7 +57,9 @@ def judge_test(branch: str, case: CaseState, trouble: Phrase | None) -> Judgemen
         )
         return Judgement(result=Result.REACHED, findings=findings)
     if _is_unsure(stands):
-        return Judgement(result=Result.INCONCLUSIVE, findings=(phrase("assistants.not_shown"), *filter(None, [trouble])))
+        return Judgement(
+            result=Result.INCONCLUSIVE, findings=(phrase("assistants.not_shown"), *filter(None, [trouble]))
+        )
     missed = phrase("assistants.missed", branch=branch, count=len(paths), path=" → ".join(paths[0]))
     return Judgement(result=Result.NOT_REACHED, findings=(missed,))
 

@@ -82,4 +82,6 @@ async def _question(request: Request, command: Explain) -> _Question:
     # With the first question, since a system message would lend the transcript its authority.
     first = {"role": "user", "content": "\n\n".join([*attached, talk[0].content])}
     messages = [{"role": "system", "content": prompt_of("copilot").text}, first, *(dict(each) for each in talk[1:])]
-    return _Question(failure.attempt.attempt, talk, model, messages, forecast_of(request, model, messages, _ANSWER_TOKENS))
+    return _Question(
+        failure.attempt.attempt, talk, model, messages, forecast_of(request, model, messages, _ANSWER_TOKENS)
+    )

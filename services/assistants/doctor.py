@@ -92,7 +92,9 @@ class Doctor(Assistant):
         # Retesting the same words until they happen to pass would prove nothing.
         words = (suggested.instructions or "").split()
         if words == self._present.split():
-            return Judgement(result=Result.NOT_FIXED, findings=(phrase("assistants.unchanged"),), worth_another_try=True)
+            return Judgement(
+                result=Result.NOT_FIXED, findings=(phrase("assistants.unchanged"),), worth_another_try=True
+            )
         for each in earlier:
             if words == (each.suggested.instructions or "").split():
                 return inconclusive(phrase("assistants.repeated", number=each.judged.number), worth_another_try=True)

@@ -115,7 +115,7 @@ def _lines(messages: Sequence[Message]) -> Iterator[dict[str, Json]]:
 
 
 def _verdict(rule: RuleView) -> dict[str, Json]:
-    verdict = {"rule_id": rule.rule_id, "rule": rule.says, "passed": rule.passed}
+    verdict: dict[str, Json] = {"rule_id": rule.rule_id, "rule": rule.says, "passed": rule.passed}
     if not rule.passed:
         evidence = rule.evidence.model_dump(exclude_defaults=True) if rule.evidence else None
         verdict |= {"required": rule.required, "waived": rule.waived, "reason": rule.reason, "evidence": evidence}

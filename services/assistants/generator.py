@@ -47,7 +47,9 @@ class Generator(Assistant):
             raise InvalidRequest('This run\'s target has no "flow" with branches to write a test for.', required="flow")
         untested, known = [count.branch for count in counts if not count.attempts], [count.branch for count in counts]
         if command.branch is None and not untested:
-            raise InvalidRequest("This run tested every branch. Name one to have another test of it.", required="branch")
+            raise InvalidRequest(
+                "This run tested every branch. Name one to have another test of it.", required="branch"
+            )
         branch = "->".join(step.strip() for step in (command.branch or untested[0]).replace("→", "->").split("->"))
         if branch not in known:
             raise InvalidRequest(f'The flow has no branch "{branch}". {suggestion(branch, known)}', field="branch")
@@ -60,7 +62,9 @@ class Generator(Assistant):
         answers = self.suite.tools | self._borrowed_answers()
         if answers:
             records = (
-                {"tool": tool} | answer.model_dump(exclude_defaults=True) for tool in answers for answer in answers[tool]
+                {"tool": tool} | answer.model_dump(exclude_defaults=True)
+                for tool in answers
+                for answer in answers[tool]
             )
             blocks.append(data_block("tool_answers", records))
         if examples := [case for case in self.suite.cases if case.caller or case.input_text][:_EXAMPLES]:

@@ -43,7 +43,10 @@ class _Conversation(NamedTuple):
 def points_in(messages: Sequence[Message]) -> list[int]:
     """The messages after which it is the agent's turn: the caller's lines, and the last result of each tool round."""
     waiting = {
-        index for call in calls_in(messages) if call.result_message for index in range(call.message, call.result_message)
+        index
+        for call in calls_in(messages)
+        if call.result_message
+        for index in range(call.message, call.result_message)
     }
     return [index for index, each in enumerate(messages) if each.role in ("user", "tool") and index not in waiting]
 
@@ -115,7 +118,9 @@ async def keep_moment(request: Request, command: KeepNextReply) -> Recorded[Suit
             "expected": moment.expected if command.expected is None else command.expected,
         }
     )
-    measured = any(metric.metric not in OF_THE_RUN and not missing_field(metric.metric, case) for metric in suite.metrics)
+    measured = any(
+        metric.metric not in OF_THE_RUN and not missing_field(metric.metric, case) for metric in suite.metrics
+    )
     if not (suite.rules or case.rules or measured):
         raise InvalidRequest(
             f'Nothing in the suite "{command.suite_id}" would check this case. Give it a rule of its own.',

@@ -190,7 +190,10 @@ class _Carrier:
             patience.cancel()
 
     async def _judge(self, suggested: ChangeSuggested, earlier: Sequence[Try]) -> TryJudged:
-        judged, run_id = partial(TryJudged, proposal_id=self._id, number=suggested.number), retest_id(self._id, suggested.number)
+        judged, run_id = (
+            partial(TryJudged, proposal_id=self._id, number=suggested.number),
+            retest_id(self._id, suggested.number),
+        )
         if suggested.failure:
             return judged(judgement=inconclusive(suggested.failure))
         if not suggested.has_change:

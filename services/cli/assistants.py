@@ -75,7 +75,9 @@ async def generate(
 ) -> int:
     """Write a test for an untested branch, and run it. Exits 0 when it gets there, 1 when not, 3 if unknown."""
     asked = parse(GenerateTest, {"run_id": await _run_id(session, run), "branch": branch})
-    under_way = [each for each in await _under_way(session, asked.run_id) if each.branch and branch in (None, each.branch)]
+    under_way = [
+        each for each in await _under_way(session, asked.run_id) if each.branch and branch in (None, each.branch)
+    ]
     return await _see_through(session, under_way[0] if under_way else await _spend(session, GENERATE_TEST, asked, yes))
 
 
@@ -226,8 +228,8 @@ def _show_replies(session: Session, replies: NextReplies) -> None:
     _show_messages(terminal, replies.original or ())
     for answer in replies.answers:
         terminal.line()
-        square = [" ", SQUARES[answer.outcome]] if answer.rules or answer.error else []
-        terminal.line(Styled(f"Answer {answer.attempt}", "bold"), *square, Styled(f"  {replies.run.target}", "dim"))
+        square = SQUARES[answer.outcome] if answer.rules or answer.error else ""
+        terminal.line(Styled(f"Answer {answer.attempt} ", "bold"), square, Styled(f"  {replies.run.target}", "dim"))
         _show_messages(terminal, answer.messages)
         broken = (f"{rule.says} — {rule.reason}" for rule in answer.rules if rule.passed is False and not rule.waived)
         for problem in filter(None, (answer.error, *broken)):

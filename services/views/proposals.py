@@ -133,7 +133,9 @@ async def proposal_view(reader: Reader, tenant: str, row: ProposalRow, language:
     chosen = tries[finished.number - 1] if finished else None
     finding = _finding(chosen, row.judged[-1], language) if chosen else None
     rationale = language.say("assistants.rationale", text=chosen.rationale) if chosen and chosen.rationale else None
-    status = ProposalStatus.ACCEPTED if row.accepted else ProposalStatus.FINISHED if finished else ProposalStatus.RUNNING
+    status = (
+        ProposalStatus.ACCEPTED if row.accepted else ProposalStatus.FINISHED if finished else ProposalStatus.RUNNING
+    )
     is_fix, tested = isinstance(wanted, FixWanted), (await get_run(reader, tenant, started.run_id)).plan
     own = bill((line for each in row.suggested for line in each.usage), {started.model: started.terms})
     return Proposal(
@@ -177,7 +179,9 @@ def _finding(chosen: TryView, last: TryJudged, language: Language) -> str:
 def _activity(row: ProposalRow, language: Language) -> str:
     is_retesting = len(row.suggested) > len(row.judged)
     if isinstance(row.started.wanted, FixWanted):
-        return language.say("assistants.retesting" if is_retesting else "assistants.writing", number=len(row.judged) + 1)
+        return language.say(
+            "assistants.retesting" if is_retesting else "assistants.writing", number=len(row.judged) + 1
+        )
     return language.say("assistants.running_test" if is_retesting else "assistants.writing_test")
 
 
