@@ -20,7 +20,10 @@ class Telemetry:
             "thrice_http_request_seconds", "Time to answer, with any wait.", ["method", "route"], registry=registry
         )
         self.commands = Counter(
-            "thrice_commands", "Commands, by door and by ok or error code.", ["command", "door", "code"], registry=registry
+            "thrice_commands",
+            "Commands, by door and by ok or error code.",
+            ["command", "door", "code"],
+            registry=registry,
         )
         self.commands_in_hand = Gauge(
             "thrice_bus_commands_in_hand", "Commands taken from the bus and not yet answered.", registry=registry

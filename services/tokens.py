@@ -4,8 +4,9 @@ import asyncio
 import logging
 import math
 import time
+from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Annotated, Iterable
+from typing import Annotated
 
 import aiohttp
 import jwt
@@ -100,7 +101,9 @@ class Tokens:
                 raise Unauthenticated(f"The token must be signed with {', '.join(allowed)}.")
             return jwt.decode(
                 token,
-                self._keys if isinstance(self._keys, bytes) else await self._keys.find(header.get("kid"), header["alg"]),
+                self._keys
+                if isinstance(self._keys, bytes)
+                else await self._keys.find(header.get("kid"), header["alg"]),
                 algorithms=[header["alg"]],
                 issuer=self._issuer,
                 audience=self._audience,

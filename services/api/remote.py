@@ -36,7 +36,9 @@ class _Outage(Exception):
 class RemoteClient:
     """Use it with `async with`. For `patience_s` of an outage, it repeats whatever cannot be done twice by that."""
 
-    def __init__(self, server_url: str, token: str, language: Language = Language.EN, *, patience_s: float = 20) -> None:
+    def __init__(
+        self, server_url: str, token: str, language: Language = Language.EN, *, patience_s: float = 20
+    ) -> None:
         self._server, token = _server(server_url), token.strip()
         if not (token.isascii() and token.isprintable()):
             raise Unauthenticated("The token is not a valid JWT.")
@@ -98,7 +100,9 @@ class RemoteClient:
                 content = await response.read()
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             cause = error.strerror if isinstance(error, aiohttp.ClientConnectorError) else "no answer"
-            message = f"Thrice cannot be reached at {self._server} ({cause}). Check the address, and that it is running."
+            message = (
+                f"Thrice cannot be reached at {self._server} ({cause}). Check the address, and that it is up."
+            )
             raise _Outage(Unavailable(message), arrived=False) from error
         except (aiohttp.ClientError, TimeoutError) as error:
             doubt = " The command may have been carried out." if isinstance(operation, Command) else ""

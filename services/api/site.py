@@ -1,8 +1,5 @@
 """Puts together what a process serves over HTTP."""
 
-import pkgutil
-from contextlib import suppress
-
 from aiohttp import hdrs, web
 
 from thrice.events.limits import MAX_REQUEST_BYTES
@@ -13,6 +10,7 @@ from thrice.services.api.openapi import openapi_json
 from thrice.services.api.paths import PREFIX
 from thrice.services.api.routes import Routes
 from thrice.services.app import App
+from thrice.services.portal.site import mount_portal
 from thrice.services.telemetry import Telemetry
 from thrice.services.tokens import Tokens
 
@@ -31,8 +29,7 @@ def api_site(app: App, tokens: Tokens, telemetry: Telemetry) -> web.Application:
     web_app.on_response_prepare.append(_keep_private)
     if app.settings.cors_origins:
         allow_origins(web_app, app.settings.cors_origins)
-    with suppress(ModuleNotFoundError):
-        pkgutil.resolve_name("thrice.services.portal.site:mount_portal")(web_app, app, tokens)
+    mount_portal(web_app, app, tokens)
     return web_app
 
 

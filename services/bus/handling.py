@@ -62,7 +62,9 @@ class Handling:
             except Unavailable:
                 await asyncio.sleep(_OUTAGE_PAUSE_S)
 
-    async def _carry_out_in_the_end(self, command: Published, who: Principal, arrived_at: datetime, limit: int) -> bytes:
+    async def _carry_out_in_the_end(
+        self, command: Published, who: Principal, arrived_at: datetime, limit: int
+    ) -> bytes:
         # The moment of arrival tells this queue from an earlier one whose sequence also began at 1.
         key = command.header("Idempotency-Key") or f"bus {command.sequence} {arrived_at.isoformat()}"
         pauses_s = iter(_PAUSES_S)

@@ -68,5 +68,6 @@ class Line:
             stored = await self._jetstream.get_msg(STREAM, sequence, SUBJECTS, next=True)
         except NotFoundError:
             return None
-        assert stored.seq is not None and stored.subject is not None
+        assert stored.seq is not None
+        assert stored.subject is not None
         return Published(stored.seq, stored.subject, stored.headers or {}, stored.data or b"")

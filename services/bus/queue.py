@@ -74,7 +74,9 @@ class CommandQueue:
         while True:
             try:
                 [message] = await self._pull.fetch(timeout=_FETCH_S)
-                command = Published(message.metadata.sequence.stream, message.subject, message.headers or {}, message.data)
+                command = Published(
+                    message.metadata.sequence.stream, message.subject, message.headers or {}, message.data
+                )
                 if self._line.holds(command):
                     continue
                 await self._line.join(command)

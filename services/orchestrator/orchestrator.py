@@ -18,7 +18,10 @@ Carrier: TypeAlias = Callable[[App, Job], Coroutine[Any, Any, bool]]
 """Does a job from wherever the log says it stands. False when it left off because the process is draining."""
 
 # By name, so that a command which starts no job loads none of this.
-_CARRIERS = {"run": "thrice.services.orchestrator.owner:carry_run"}
+_CARRIERS = {
+    "run": "thrice.services.orchestrator.owner:carry_run",
+    "proposal": "thrice.services.assistants.proposals:carry_proposal",
+}
 _RETRY_S = 2
 _SWEEP_S = 15
 
