@@ -15,10 +15,13 @@ _LONGEST_COOKIE = 4000
 _YEAR_S = 365 * 24 * 3600
 
 
+def proxy_token(arrival: Arrival) -> str | None:
+    scheme, _, token = arrival.request.headers.get("Authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
 async def identify(arrival: Arrival, tokens: Tokens) -> Principal:
-    """A proxy's bearer token comes before the cookie."""
-    scheme, _, bearer = arrival.request.headers.get("Authorization", "").partition(" ")
-    token = bearer.strip() if scheme.lower() == "bearer" else arrival.request.cookies.get(TOKEN_COOKIE)
+    token = proxy_token(arrival) or arrival.request.cookies.get(TOKEN_COOKIE)
     if not token:
         raise Unauthenticated(arrival.say("portal.signed_out_meanwhile"))
     return await tokens.verify(token)

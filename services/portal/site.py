@@ -95,7 +95,8 @@ async def _admit(app: App, tokens: Tokens, handler: Handler, arrival: Arrival) -
 
 
 def _refuse(arrival: Arrival, refusal: Refusal) -> web.Response:
-    if isinstance(refusal, Unauthenticated) and arrival.request.method == "GET":
+    # Signing in would not help someone whose proxy sends a bad token.
+    if isinstance(refusal, Unauthenticated) and arrival.request.method == "GET" and not sessions.proxy_token(arrival):
         return arrival.redirect(url(SIGN_IN, next=arrival.here()))
     return arrival.render("refusal.html", status=refusal.status, refusal=refusal)
 

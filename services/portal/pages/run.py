@@ -1,12 +1,14 @@
 """One run: its headline, its tests, and each tested call."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from aiohttp import web
 
+from thrice.events.parsing import parse
 from thrice.events.values import Json
 from thrice.services.operations.release import GET_COVERAGE
-from thrice.services.operations.results import GET_ATTEMPT, GET_CASE, GET_RUN_SUMMARY, LIST_CASES, LIST_CAUSES
+from thrice.services.operations.results import GET_ATTEMPT, GET_CASE, GET_RUN_SUMMARY, LIST_CASES, LIST_CAUSES, GetRun
 from thrice.services.operations.runs import STOP_RUN
 from thrice.services.portal.faults import first_fault, line_before_fault
 from thrice.services.portal.visits import Routes, Visit
@@ -21,7 +23,7 @@ routes = Routes()
 @routes.get("/quality/runs/{run_id}")
 async def show_run(visit: Visit) -> web.Response:
     of_run, filters = visit.path | visit.filled("as_of"), visit.filled("verdict", "cause", "cursor")
-    run = await visit.call(GET_RUN_SUMMARY, of_run)
+    run, moment = await visit.call(GET_RUN_SUMMARY, of_run), parse(GetRun, of_run).as_of
     page = await visit.call(LIST_CASES, of_run | filters | {"limit": _CASES_A_PAGE})
     worst = (await visit.call(LIST_CASES, of_run | {"limit": 1})).items if filters else page.items
     opened = list(dict.fromkeys(visit.request.query.getall("open", [])))
@@ -34,6 +36,9 @@ async def show_run(visit: Visit) -> web.Response:
         cases=[*await _opened_elsewhere(visit, of_run, opened, cases), *cases],
         next_cursor=page.next_cursor,
         opened=opened,
+        moment=moment,
+        # The field takes whole seconds, and this one is the first by which the run had ended.
+        suggested_moment=moment or (run.finished_at or run.started_at) + timedelta(seconds=1),
         fault=first_fault(worst),
         causes=(await visit.call(LIST_CAUSES, of_run)).items,
         coverage=await visit.call(GET_COVERAGE, of_run),
@@ -64,6 +69,7 @@ async def show_call(visit: Visit) -> web.Response:
         run=await visit.call(GET_RUN_SUMMARY, of_run),
         case=await visit.call(GET_CASE, of_run | {"case_id": attempt.case_id}),
         attempt=attempt,
+        moment=parse(GetRun, of_run).as_of,
         asked=line_before_fault(attempt),
         baseline=visit.query.get("baseline") == "true",
     )

@@ -27,10 +27,13 @@ async def list_runs(visit: Visit) -> web.Response:
     if run_id := visit.query.get("run"):
         chosen = await visit.call(GET_RUN_SUMMARY, {"run_id": run_id})
         cases = (await visit.call(LIST_CASES, {"run_id": run_id, "limit": _CASES_IN_THE_PANEL})).items
+    suites = {suite.id: suite.name async for suite in every_item(visit.client, LIST_SUITES, Paged())}
+    if asked_for := visit.query.get("suite_id"):
+        suites.setdefault(asked_for, asked_for)  # a run's suite need not be saved, and no other may stand in for it
     return visit.render(
         "runs.html",
         runs=await visit.call(LIST_RUNS, visit.filled("suite_id", "status", "cursor")),
-        suites=[(suite.id, suite.name) async for suite in every_item(visit.client, LIST_SUITES, Paged())],
+        suites=list(suites.items()),
         targets=(await visit.call(LIST_TARGETS, {})).items,
         statuses=[(status, visit.say(f"portal.state_{status}")) for status in Status],
         chosen=chosen,
