@@ -283,6 +283,8 @@
   addEventListener("hashchange", signInByLink);
   signInByLink();
   localise(document);
+  const section = one(".masthead [aria-current]");
+  section?.parentElement.scrollTo({ left: section.offsetLeft - innerWidth / 2 });
   notify(one("#notice").textContent);
   one("dialog[data-open]")?.showModal();
   settle();
