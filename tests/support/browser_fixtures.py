@@ -19,7 +19,6 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from support.thrice_fixtures import User, thrice_at_work
 from thrice.events.limits import MAX_REQUEST_BYTES
 
 AXE = Path(os.environ.get("THRICE_TESTS_AXE") or Path(__file__).parents[2] / ".venv/node_modules/axe-core/axe.min.js")
@@ -38,7 +37,7 @@ def _axe():
 
 @dataclass
 class Portal:
-    user: User
+    user: object
     url: str
     tokens: object
     browser: object = None
@@ -71,6 +70,7 @@ class Portal:
 
 @asynccontextmanager
 async def portal_at_work(settings, *, functions=None):
+    from support.thrice_fixtures import thrice_at_work
     from thrice.services.portal.site import mount_portal
     from thrice.services.tokens import Tokens
 
