@@ -1,12 +1,12 @@
 """The portal's place on the server: its routes, and what is done around every page."""
 
 import importlib
+import logging
 import pkgutil
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from functools import partial
 
-import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler as WebHandler
 
@@ -20,6 +20,8 @@ from thrice.services.portal.rendering import FOLDER, bundle, url
 from thrice.services.portal.sessions import SIGN_IN
 from thrice.services.portal.visits import HOME, ROOT, Arrival, Handler, Visit
 from thrice.services.tokens import Tokens
+
+logger = logging.getLogger(__name__)
 
 _LINK_LIFE = timedelta(hours=12)
 _HEADERS = {
@@ -72,7 +74,7 @@ def _page(answer: Callable[[Arrival], Awaitable[web.StreamResponse]]) -> WebHand
         except (web.HTTPException, ConnectionResetError):
             raise
         except Exception:
-            structlog.get_logger().exception("page_failed", path=request.path)
+            logger.exception("The page %s failed", request.rel_url.raw_path)
             response = _refuse(arrival, Unavailable(arrival.say("portal.own_fault")))
             response.set_status(500)
         response.headers.update(_HEADERS)

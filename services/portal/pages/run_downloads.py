@@ -1,7 +1,8 @@
 """A run's files. The API's own routes take a bearer token, which a link cannot carry."""
 
+from urllib.parse import quote
+
 from aiohttp import web
-from aiohttp.helpers import content_disposition_header
 
 from thrice.events.refusals import not_found
 from thrice.services.operations.downloads import GET_DATASET_CSV, GET_DATASET_XLSX, GET_JUNIT
@@ -26,5 +27,5 @@ async def download(visit: Visit) -> web.Response:
 
 
 def _attachment(file_name: str, content_type: str, body: bytes) -> web.Response:
-    disposition = content_disposition_header("attachment", params={"filename": file_name})
+    disposition = f'attachment; filename="{quote(file_name)}"'
     return web.Response(body=body, headers={"Content-Type": content_type, "Content-Disposition": disposition})
