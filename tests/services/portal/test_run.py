@@ -150,7 +150,7 @@ async def test_markup_stays_text_on_every_page_and_in_the_report(portal, tmp_pat
     await expect(page.get_by_role("link", name="Execution")).to_have_attribute("href", "https://flows.example/7")
     await page.get_by_role("link", name="Open the call").first.click()
     await holds_as_text(*in_a_call, *in_a_row)
-    await expect(page.get_by_text("javascript:alert(3)")).to_be_visible()
+    await expect(page.get_by_role("link", name="Execution")).to_have_count(0)
     await page.goto(f"/quality/runs/{run.run_id}?open={quote('no ' + MARKUP)}")
     await holds_as_text(".problem")
     await page.goto(report.as_uri())
