@@ -1,8 +1,8 @@
 """Makes the attempts of an agent that Thrice cannot call, and reports each one for Thrice to score.
 
-    export NATS_URL=nats://127.0.0.1:4222 THRICE_SERVER=http://127.0.0.1:8400 THRICE_TOKEN=…
-    python runner.py TENANT &
-    thrice run suite.yaml
+export NATS_URL=nats://127.0.0.1:4222 THRICE_SERVER=http://127.0.0.1:8400 THRICE_TOKEN=…
+python runner.py TENANT &
+thrice run suite.yaml
 """
 
 import asyncio

@@ -1,7 +1,7 @@
 """Tests a saved suite's draft and, if it is ready, puts that very draft live. It speaks only to the bus.
 
-    thrice push suite.yaml
-    NATS_URL=nats://127.0.0.1:4222 THRICE_TOKEN=… python pipeline.py TENANT SUITE_ID VERSION
+thrice push suite.yaml
+NATS_URL=nats://127.0.0.1:4222 THRICE_TOKEN=… python pipeline.py TENANT SUITE_ID VERSION
 """
 
 import asyncio

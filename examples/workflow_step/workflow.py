@@ -1,9 +1,9 @@
 """A workflow that sorts support tickets, and scores itself with the evaluation step when it is being tested.
 
-    WORKFLOW_URL=http://127.0.0.1:8100 thrice serve &
-    export THRICE_TOKEN=$(thrice token --tenant acme --sub workflow --role agent) THRICE_SERVER=http://127.0.0.1:8400
-    python workflow.py 8100 &
-    thrice run suite.yaml && thrice export last results.xlsx
+WORKFLOW_URL=http://127.0.0.1:8100 thrice serve &
+export THRICE_TOKEN=$(thrice token --tenant acme --sub workflow --role agent) THRICE_SERVER=http://127.0.0.1:8400
+python workflow.py 8100 &
+thrice run suite.yaml && thrice export last results.xlsx
 """
 
 import sys

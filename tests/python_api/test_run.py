@@ -186,7 +186,5 @@ async def test_the_step_opens_no_store_outside_a_run(tmp_path):
 
 
 def test_importing_thrice_loads_nothing_and_every_public_name_exists():
-    program = (
-        "import sys, thrice; assert 'pydantic' not in sys.modules; from thrice import *; Result, Agent, StepAnswer"
-    )
+    program = "import sys, thrice; assert 'pydantic' not in sys.modules; from thrice import *"
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,6 +1,7 @@
 import asyncio
 import csv
 import io
+import json
 import threading
 from decimal import Decimal
 
@@ -267,3 +268,12 @@ async def test_a_provider_that_is_down_is_named_and_a_bad_score_is_no_sample(use
     scripted.model("judge", failure(500))
     with pytest.raises(Unavailable, match=r"provider unavailable: .*judge"):
         await user.step(CORRECTNESS)
+
+
+async def test_a_path_may_name_a_node_in_any_words():
+    parameters = json.loads(r"""{"operation": "setMetrics", "metric": "stringSimilarity",
+     "expected": "{{ $node[\"Déclencheur d'évaluation\"].json.attendu }}", "actual": "{{ $json.response }}"}""")
+    answer = await thrice.step(
+        parameters, [{"response": "sitting"}], {"Déclencheur d'évaluation": {"attendu": "kitten"}}
+    )
+    assert answer == {"items": [{"response": "sitting", "metrics": {"stringSimilarity": 4 / 7}}]}
