@@ -20,6 +20,8 @@ class Reservation(Frozen):
 class Ledger(Frozen):
     balance: Amount
     """All credits less all bills. Attempts in flight can take it below zero."""
+    credits: int = 0
+    """How many there have been. It never falls, so each one can be found without reading the bills in between."""
     reservations: dict[str, Reservation] = Field(default_factory=dict)
     """By holder: a run's id, or that of some other spending."""
 

@@ -30,7 +30,8 @@ LEDGER: Stream[Ledger | None] = Stream("ledger.all", lambda: None, evolve, self_
 
 def credit(ledger: Ledger | None, amount: Decimal) -> BalanceCredited:
     before = ledger or Ledger(balance=Decimal())
-    return BalanceCredited(amount=amount, ledger=before.model_copy(update={"balance": before.balance + amount}))
+    after = before.model_copy(update={"balance": before.balance + amount, "credits": before.credits + 1})
+    return BalanceCredited(amount=amount, ledger=after)
 
 
 def reserve(
@@ -92,10 +93,10 @@ def release(ledger: Ledger | None, holder: str, seen: Reservation) -> Reservatio
 
 
 def _holding(ledger: Ledger, holder: str, reservation: Reservation) -> FundsReserved:
-    after = Ledger(balance=ledger.balance, reservations=ledger.reservations | {holder: reservation})
+    after = ledger.model_copy(update={"reservations": ledger.reservations | {holder: reservation}})
     return FundsReserved(holder=holder, amount=reservation.amount, ledger=after)
 
 
 def _without(ledger: Ledger, holder: str) -> Ledger:
     others = {name: held for name, held in ledger.reservations.items() if name != holder}
-    return Ledger(balance=ledger.balance, reservations=others)
+    return ledger.model_copy(update={"reservations": others})

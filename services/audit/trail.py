@@ -9,9 +9,10 @@ from weakref import WeakKeyDictionary
 from thrice.events.log.log import EventLog
 from thrice.events.runs.events import started_subject
 from thrice.events.runs.plans import RunStarted
+from thrice.services.audit.credits import read_credits
 from thrice.services.audit.decisions import Decision, decision_in
 
-_PREFIXES = ("reviews", "catalog", "refusal", "calls", "ledger")
+_PREFIXES = ("reviews", "catalog", "refusal", "calls")
 _KEPT_TENANTS = 32
 
 
@@ -23,8 +24,8 @@ class Entry(NamedTuple):
 async def read_decisions(log: EventLog, tenant: str, *, after: int, up_to: int) -> list[Entry]:
     """In the order of the log. All prefixes stop at one position, so that a later reading only adds to the end."""
     entries = []
-    for prefix in _PREFIXES:
-        async for events in log.read(tenant, prefix, after=after):
+    for source in (*(log.read(tenant, prefix, after=after) for prefix in _PREFIXES), read_credits(log, tenant, after)):
+        async for events in source:
             for recorded in events:
                 if recorded.position <= up_to and (decision := decision_in(recorded)):
                     entries.append(Entry(recorded.position, decision))
