@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from servers import NatsServer, PostgresServer
 
+pytest.register_assert_rewrite("support")
 pytest_plugins = [f"support.{path.stem}" for path in sorted(Path(__file__).parent.glob("support/*_fixtures.py"))]
 
 settings.register_profile(
