@@ -1,5 +1,6 @@
 """`make up`: the service with the example loaded, on private servers, until Ctrl-C."""
 
+import fcntl
 import getpass
 import http.client
 import signal
@@ -15,6 +16,8 @@ from demo import ENVIRONMENT, ROOT, THRICE, example_in
 from servers import START_S, CannotStart, NatsServer, PostgresServer, free_port, is_free
 
 STATE = ROOT / ".up"
+DRAIN_S = 30
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def is_ready(port: int) -> bool:
@@ -24,7 +27,38 @@ def is_ready(port: int) -> bool:
     return False
 
 
+def lock_state(running: ExitStack) -> int:
+    """Two NATS servers on one folder would damage the log."""
+    STATE.mkdir(exist_ok=True)
+    lock = running.enter_context((STATE / "lock").open("wb"))
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise CannotStart(
+            f"Another `make up`, or the service that it started, is using {STATE}. Stop it first."
+        ) from None
+    return lock.fileno()
+
+
+def drain(service: subprocess.Popen[bytes]) -> None:
+    """It needs its servers until it has stored the attempts in flight."""
+    service.terminate()
+    try:
+        service.wait(DRAIN_S)
+    except subprocess.TimeoutExpired:
+        service.kill()
+        service.wait()
+
+
+def interrupt_once(*_: object) -> None:
+    """A second Ctrl-C would cut the stopping short, and leave a server running."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def serve(running: ExitStack) -> int:
+    lock = lock_state(running)
     example = example_in(STATE / "example")
     tables = STATE / "postgres"
     if not PostgresServer.can_use(tables):
@@ -34,8 +68,8 @@ def serve(running: ExitStack) -> int:
     postgres = running.enter_context(PostgresServer(tables))
     port = 8400 if is_free(8400) else free_port()
     local = ENVIRONMENT | {"THRICE_NATS_URL": nats.url, "THRICE_POSTGRES_URL": postgres.url, "THRICE_PORT": str(port)}
-    service = running.enter_context(subprocess.Popen([THRICE, "serve"], cwd=example, env=local, start_new_session=True))
-    running.callback(service.terminate)
+    service = subprocess.Popen([THRICE, "serve"], cwd=example, env=local, start_new_session=True, pass_fds=[lock])
+    running.callback(drain, service)
     deadline = time.monotonic() + START_S
     while not is_ready(port):
         if service.poll() is not None or time.monotonic() > deadline:
@@ -53,8 +87,8 @@ def serve(running: ExitStack) -> int:
 
 
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    for number in STOP_SIGNALS:
+        signal.signal(number, interrupt_once)
     try:
         with suppress(KeyboardInterrupt), ExitStack() as running:
             sys.exit(serve(running))

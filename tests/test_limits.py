@@ -1,14 +1,17 @@
 """Each limit is refused with a message that names it, by real processes that have 1 GB of memory."""
 
+import gzip
 import json
 import resource
 import subprocess
 import zipfile
 
+import nats
 import pytest
 import xlsxwriter
 from aiohttp import web
 
+from support.fleet import TOKEN
 from support.thrice_fixtures import THRICE
 
 MB = 1024 * 1024
@@ -61,18 +64,18 @@ def slow(*values):
 SUITES = {
     "cases.json": (lambda: RULES | {"cases": cases(100_001)}, "100,000"),
     "aliases.yaml": (alias_bomb, "128 MB"),
-    "attempts.json": (lambda: RULES | {"cases": cases(1), "attempts": 101}, "100"),
-    "turns.json": (lambda: RULES | {"cases": [{"caller": {"script": ["x"], "max_turns": 201}}]}, "200"),
-    "nested.json": (lambda: nested(65), "64"),
+    "attempts.json": (lambda: RULES | {"cases": cases(1), "attempts": 101}, "or equal to 100"),
+    "turns.json": (lambda: RULES | {"cases": [{"caller": {"script": ["x"], "max_turns": 201}}]}, "or equal to 200"),
+    "nested.json": (lambda: nested(65), "64 deep"),
 }
 SLOW_SUITES = {
     "cases.yaml": (lambda: yaml_cases(100_001), "100,000"),
     "bytes.json": (lambda: RULES | {"cases": cases(129, "x" * MB)}, "128 MB"),
     "bytes.yaml": (lambda: yaml_cases(129, "x" * MB), "128 MB"),
     "run.json": (lambda: RULES | {"cases": cases(10_001), "attempts": 100}, "1,000,000"),
-    "script.json": (lambda: RULES | {"cases": [{"caller": {"script": ["x"] * 201}}]}, "200"),
-    "abyss.json": (lambda: nested(1_000_000), "64"),
-    "abyss.yaml": (lambda: nested(1_000_000), "64"),
+    "script.json": (lambda: RULES | {"cases": [{"caller": {"script": ["x"] * 201}}]}, "200 items"),
+    "abyss.json": (lambda: nested(1_000_000), "64 deep"),
+    "abyss.yaml": (lambda: nested(1_000_000), "64 deep"),
 }
 
 
@@ -84,7 +87,9 @@ def test_a_suite_past_a_limit(cli, run, name):
 
 
 @pytest.mark.chaos
-@pytest.mark.parametrize(("rows", "text", "limit"), [(100_001, "x", "100,000"), (129, "x" * MB, "128 MB")], ids=["rows", "MB"])
+@pytest.mark.parametrize(
+    ("rows", "text", "limit"), [(100_001, "x", "100,000"), (129, "x" * MB, "128 MB")], ids=["rows", "MB"]
+)
 def test_a_data_set_past_a_limit(cli, run, rows, text, limit):
     cli.write("rows.csv", "input\n" + f"{text}\n" * rows)
     cli.write("suite.yaml", HEAD + "dataset: rows.csv")
@@ -129,3 +134,44 @@ def test_a_transcript_that_grows_past_the_limit_could_not_run(cli, run, scripted
     cli.write("suite.json", RULES | {"cases": [{"caller": {"script": ["x"] * 10}}], "attempts": 1})
     assert "8 MB" in run("suite.json", expect=3)
     assert len(scripted.requests) == 3
+
+
+def assert_too_large(answer, limit):
+    status, body = answer
+    assert (status, body["error"]["code"]) == (413, "too_large")
+    assert limit in body["error"]["message"]
+
+
+def test_requests_past_a_limit(fleet):
+    fleet.configure()
+    api, packed = fleet.start(preexec_fn=cap_memory), {"Content-Encoding": "gzip"}
+    assert_too_large(api.request("POST", "/v1/targets", b" " * (16 * MB + 1)), "16 MB")
+    assert_too_large(api.request("POST", "/v1/targets", (b" " * MB for _ in range(17))), "16 MB")
+    assert_too_large(api.request("POST", "/v1/targets", gzip.compress(b" " * 64 * MB, 1), packed), "16 MB")
+    assert_too_large(api.request("POST", "/v1/evaluations/suites", (b" " * MB for _ in range(129))), "128 MB")
+    assert_too_large(api.request("POST", "/v1/evaluations/suites", nested(1_000_000)), "64 deep")
+    status, body = api.request(
+        "POST", "/v1/evaluations/suites", json.dumps(RULES | {"id": "s", "cases": cases(100_001)})
+    )
+    assert status in (400, 413)
+    assert "100,000" in body["error"]["message"]
+    fleet.drain()
+
+
+@pytest.mark.chaos
+async def test_a_command_past_the_servers_max_payload(nats_server, postgres_url, fleet):
+    fleet.configure(nats_url=nats_server.url, postgres_url=postgres_url)
+    fleet.start(preexec_fn=cap_memory)
+    async with await nats.connect(nats_server.url) as nc:
+        answers = await nc.subscribe(nc.new_inbox())
+        headers = {"Authorization": f"Bearer {TOKEN}", "Thrice-Reply-To": answers.subject}
+
+        async def save(size):
+            body = json.dumps({"id": "s", "rules": [{"contains": "a"}], "cases": [{"output": "a" * size}]}).encode()
+            await nc.jetstream().publish("thrice.commands.local.SaveSuite", body, headers=headers)
+            return json.loads((await answers.next_msg(30)).data)
+
+        with pytest.raises(nats.errors.MaxPayloadError):
+            await save(nc.max_payload)
+        assert (await save(nc.max_payload - 1000))["result"]["evaluation_id"] == "s"
+    fleet.drain()

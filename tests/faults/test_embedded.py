@@ -15,9 +15,9 @@ RUN = ("run", "suite.json", "--concurrency", str(IN_FLIGHT), "--json")
 
 
 @pytest.fixture
-def start(cli, target):
+def start(cli, paid_target):
     """Starts commands in a folder with a suite and a balance, and ends those that a failing test leaves."""
-    cli.write("thrice.toml", target.settings)
+    cli.write("thrice.toml", paid_target.settings)
     cli.write("suite.json", suite())
     with ExitStack() as started:
 
@@ -36,97 +36,97 @@ def result_of(process, expect=0):
     return json.loads(output)
 
 
-def test_a_killed_run_is_resumed(cli, start, target):
+def test_a_killed_run_is_resumed(cli, start, paid_target):
     cli("credit", CREDIT)
-    target.hold_the_end()
+    paid_target.hold_the_end()
     running = start(*RUN)
-    target.wait_for(40)
+    paid_target.wait_for(40)
     running.kill()
     running.wait()
     stored = replies(cli.json("show", "last"))
     assert 40 - IN_FLIGHT <= len(stored) < ATTEMPTS
-    target.go_on()
+    paid_target.go_on()
     run = cli.json("resume", "last")
     assert_whole(run)
     assert stored.items() <= replies(run).items()
-    assert target.requests <= ATTEMPTS + IN_FLIGHT
+    assert paid_target.requests <= ATTEMPTS + IN_FLIGHT
     assert_books_agree(cli.folder, {run["run_id"]: ATTEMPTS})
 
 
 @pytest.mark.chaos
-def test_resuming_a_living_run_waits_and_takes_over_when_its_owner_dies(cli, start, target):
+def test_resuming_a_living_run_waits_and_takes_over_when_its_owner_dies(cli, start, paid_target):
     cli("credit", CREDIT)
-    target.allowed = 40
+    paid_target.allowed = 40
     running = start(*RUN)
-    target.wait_for(40 + IN_FLIGHT)
+    paid_target.wait_for(40 + IN_FLIGHT)
     resuming = start("resume", "last")
     assert resuming.stdout.readline()
     with pytest.raises(subprocess.TimeoutExpired):
         resuming.wait(1)
-    assert target.requests == 40 + IN_FLIGHT
+    assert paid_target.requests == 40 + IN_FLIGHT
     running.kill()
     running.wait()
-    target.go_on()
+    paid_target.go_on()
     assert resuming.wait(60) == 0
-    assert target.requests == ATTEMPTS + IN_FLIGHT
+    assert paid_target.requests == ATTEMPTS + IN_FLIGHT
     assert_books_agree(cli.folder, {cli.json("show", "last")["run_id"]: ATTEMPTS})
 
 
-def test_ctrl_c_keeps_and_bills_the_attempts_in_flight(cli, start, target):
+def test_ctrl_c_keeps_and_bills_the_attempts_in_flight(cli, start, paid_target):
     cli("credit", CREDIT)
-    target.allowed = 40
+    paid_target.allowed = 40
     running = start(*RUN)
-    target.wait_for(40 + IN_FLIGHT)
+    paid_target.wait_for(40 + IN_FLIGHT)
     running.send_signal(signal.SIGINT)
     assert any("Stopping" in line for line in iter(running.stderr.readline, ""))
-    target.allowed = 40 + IN_FLIGHT
+    paid_target.allowed = 40 + IN_FLIGHT
     run = result_of(running, expect=3)
     assert (run["status"], len(replies(run))) == ("stopped", 40 + IN_FLIGHT)
     assert_books_agree(cli.folder, {run["run_id"]: 40 + IN_FLIGHT})
 
 
-def test_two_processes_share_a_folder(cli, start, target):
+def test_two_processes_share_a_folder(cli, start, paid_target):
     cli("credit", CREDIT)
-    target.allowed = 0
+    paid_target.allowed = 0
     both = [start(*RUN), start(*RUN)]
-    target.wait_for(2 * IN_FLIGHT)
-    target.go_on()
+    paid_target.wait_for(2 * IN_FLIGHT)
+    paid_target.go_on()
     runs = [result_of(process) for process in both]
     for run in runs:
         assert_whole(run)
-    assert target.requests == 2 * ATTEMPTS
+    assert paid_target.requests == 2 * ATTEMPTS
     assert_books_agree(cli.folder, {run["run_id"]: ATTEMPTS for run in runs})
 
 
 @pytest.mark.parametrize("processes", [2, pytest.param(8, marks=pytest.mark.chaos)])
-def test_processes_create_one_folder_at_once(cli, start, target, processes):
+def test_processes_create_one_folder_at_once(cli, start, paid_target, processes):
     cli.write("suite.json", suite(attempts=10))
     runs = [result_of(process) for process in [start(*RUN) for _ in range(processes)]]
     for run in runs:
         assert_whole(run, 10)
-    assert target.requests == processes * 10
+    assert paid_target.requests == processes * 10
     assert {run["run_id"] for run in cli.json("runs")["items"]} == {run["run_id"] for run in runs}
 
 
-def assert_resumes_after(failed, cli, target):
+def assert_resumes_after(failed, cli, paid_target):
     assert failed.returncode == 2, failed.stdout + failed.stderr
     assert "Traceback" not in failed.stderr
     assert "The embedded store" in failed.stdout + failed.stderr
-    assert IN_FLIGHT < target.requests < ATTEMPTS
+    assert IN_FLIGHT < paid_target.requests < ATTEMPTS
     run = cli.json("resume", "last")
     assert_whole(run)
-    assert target.requests <= ATTEMPTS + IN_FLIGHT
+    assert paid_target.requests <= ATTEMPTS + IN_FLIGHT
     assert_books_agree(cli.folder, {run["run_id"]: ATTEMPTS})
 
 
-def test_a_run_that_meets_a_file_size_limit_is_resumed(cli, start, target):
+def test_a_run_that_meets_a_file_size_limit_is_resumed(cli, start, paid_target):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))
 
     cli("credit", CREDIT)
-    target.padding = "." * 20_000
+    paid_target.padding = "." * 20_000
     failed = subprocess.run([THRICE, *RUN], cwd=cli.folder, preexec_fn=limit, capture_output=True, text=True)
-    assert_resumes_after(failed, cli, target)
+    assert_resumes_after(failed, cli, paid_target)
 
 
 @pytest.fixture
@@ -139,10 +139,10 @@ def small_disk(cli):
 
 
 @pytest.mark.chaos
-def test_a_run_that_fills_the_disk_is_resumed_once_there_is_room(cli, start, target, small_disk):
+def test_a_run_that_fills_the_disk_is_resumed_once_there_is_room(cli, start, paid_target, small_disk):
     cli("credit", CREDIT)
-    target.padding = "." * 20_000
+    paid_target.padding = "." * 20_000
     failed = cli(*RUN[:-1], expect=2)
     assert "disk is full" in failed.stderr
     small_disk()
-    assert_resumes_after(failed, cli, target)
+    assert_resumes_after(failed, cli, paid_target)

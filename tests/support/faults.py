@@ -7,6 +7,8 @@ import time
 from collections import Counter
 from decimal import Decimal
 
+import nats
+
 from thrice.events.event import holds
 from thrice.events.ledger.events import BillSettled
 from thrice.events.ledger.stream import LEDGER
@@ -29,6 +31,14 @@ def until(condition, patience_s=90):
         assert time.monotonic() < deadline, "the condition was never met"
         time.sleep(0.02)
     return met
+
+
+def ask_jetstream(url, question):
+    async def ask():
+        async with await nats.connect(url.split(",")) as nc:
+            return json.loads((await nc.request(f"$JS.API.{question}", timeout=10)).data)
+
+    return asyncio.run(ask())
 
 
 def suite(name="paid", attempts=ATTEMPTS):
