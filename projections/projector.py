@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 _RETRY_S = 1.0
 _POLL_S = 0.02
+_CHECK_S = 2.0
 _SCHEMA = """
 CREATE TABLE checkpoint (log TEXT NOT NULL, version TEXT NOT NULL, position BIGINT NOT NULL, whole_at BIGINT NOT NULL);
 """
@@ -41,6 +42,7 @@ class Projector:
         self._log, self._store, self._projections = log, store, projections
         self._version = fingerprint([(each.schema, each.version) for each in projections])
         self._prepared = False
+        self._position = 0
         self._moved = asyncio.Event()
         self.fault: str | None = None
         """Why this process is not projecting, if it tried and failed."""
@@ -59,7 +61,7 @@ class Projector:
     async def run(self) -> None:
         while True:
             try:
-                await self.project(follow=True)
+                await self._follow()
             except Exception as error:
                 # An event is never skipped: projection waits here until the cause is mended.
                 fault = error.message if isinstance(error, Unavailable) else f"Projection stopped: {error!r}"
@@ -72,14 +74,14 @@ class Projector:
     async def project(self, *, follow: bool = False) -> None:
         """Bring the read models up to the log's head, and with `follow` keep them there."""
         while True:
-            position = (await self.checkpoint()).position
+            position = self._position = (await self.checkpoint()).position
             if self.fault and position >= await self._log.head():
                 self.fault = None
             async with aclosing(self._log.read(after=position, follow=follow)) as batches:
                 async for events in batches:
                     if not await self.apply(events, after=position):
                         break
-                    position = events[-1].position
+                    position = self._position = events[-1].position
                 else:
                     return
 
@@ -112,6 +114,19 @@ class Projector:
                 async with asyncio.timeout(_POLL_S):
                     await self._moved.wait()
         return True
+
+    async def _follow(self) -> None:
+        """Ends when the read models are emptied or go back, as in a failover, which a quiet log would never show."""
+        projecting = asyncio.create_task(self.project(follow=True))
+        try:
+            while not (await asyncio.wait([projecting], timeout=_CHECK_S))[0]:
+                reached = self._position
+                if self._prepared and (await _checkpoint(self._store)).position < reached:
+                    return
+            projecting.result()
+        finally:
+            projecting.cancel()
+            await asyncio.gather(projecting, return_exceptions=True)
 
     async def _has_tables(self) -> bool:
         with suppress(Unavailable):

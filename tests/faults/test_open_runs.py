@@ -33,7 +33,6 @@ def test_open_runs_do_not_block_the_next(store_settings, fleet, paid_target):
     time.sleep(10)
     open("/tmp/faults/idle", "a").write(
         f"{url} {(cpu() - a) / 10}% {[l for l in open(f'/proc/{api.process.pid}/status') if 'VmRSS' in l]}\n"
-    )  # MEASURE
     assert "passed to another owner" not in api.log.read_text()
 
     api.kill()
