@@ -1,0 +1,142 @@
+"""Asking for a fix or a test, the proposal that comes of it, and Copilot."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import Any
+
+from aiohttp import web
+
+from thrice.events.parsing import parse_json
+from thrice.events.proposals.events import Remark
+from thrice.events.refusals import Conflict, InvalidRequest, Refusal
+from thrice.events.values import Json
+from thrice.services.operations.assistants import (
+    ACCEPT_PROPOSAL,
+    EXPLAIN,
+    GENERATE_TEST,
+    GET_PROPOSAL,
+    LIST_PROPOSALS,
+    PROPOSE_FIX,
+)
+from thrice.services.operations.money import ESTIMATE
+from thrice.services.operations.operation import Command
+from thrice.services.operations.release import GET_COVERAGE
+from thrice.services.operations.results import GET_ATTEMPT, GET_CASE, GET_RUN_SUMMARY, LIST_CASES
+from thrice.services.portal.faults import fault_in
+from thrice.services.portal.rendering import url
+from thrice.services.portal.visits import Routes, Visit
+from thrice.services.views.cost_cards import CostCard
+from thrice.services.views.runs import Cost
+
+routes = Routes()
+
+_RETESTED_SHOWN = 20
+
+
+@routes.get("/quality/runs/{run_id}/fix")
+async def fix_page(visit: Visit) -> web.Response:
+    failure, asked = await _failure(visit)
+    proposals = (await visit.call(LIST_PROPOSALS, visit.path)).items
+    earlier = [each for each in proposals if each.case_id == asked["case_id"]]
+    return visit.render("assistants_fix.html", **failure, earlier=earlier, card=await price(visit, PROPOSE_FIX, asked))
+
+
+@routes.post("/quality/runs/{run_id}/fix")
+async def fix(visit: Visit) -> web.Response:
+    proposal = await visit.call(PROPOSE_FIX, visit.path | visit.filled("case_id", "attempt"))
+    return visit.redirect(url("/quality/proposals", proposal.proposal_id))
+
+
+@routes.get("/quality/runs/{run_id}/generate")
+async def generate_page(visit: Visit) -> web.Response:
+    coverage = await visit.call(GET_COVERAGE, visit.path)
+    name = visit.query.get("branch") or next(iter(coverage.untested), None)
+    proposals = (await visit.call(LIST_PROPOSALS, visit.path)).items
+    return visit.render(
+        "assistants_generate.html",
+        run=await visit.call(GET_RUN_SUMMARY, visit.path),
+        coverage=coverage,
+        branch=next((each for each in coverage.branches if each.branch == name), None),
+        earlier=[each for each in proposals if name and each.branch == name],
+        card=await price(visit, GENERATE_TEST, visit.path | {"branch": name}),
+    )
+
+
+@routes.post("/quality/runs/{run_id}/generate")
+async def generate(visit: Visit) -> web.Response:
+    proposal = await visit.call(GENERATE_TEST, visit.path | visit.filled("branch"))
+    return visit.redirect(url("/quality/proposals", proposal.proposal_id))
+
+
+@routes.get("/quality/proposals/{proposal_id}")
+async def proposal_page(visit: Visit) -> web.Response:
+    proposal = await visit.call(GET_PROPOSAL, visit.path)
+    shown = proposal.tries[(proposal.chosen_try or 0) - 1] if proposal.tries else None
+    retest = {"run_id": shown.run_id} if shown and shown.run_id else None
+    return visit.render(
+        "assistants_proposal.html",
+        proposal=proposal,
+        run=await visit.call(GET_RUN_SUMMARY, {"run_id": proposal.source_run_id}),
+        shown=shown,
+        retest=await visit.call(GET_RUN_SUMMARY, retest) if retest else None,
+        cases=(await visit.call(LIST_CASES, retest | {"limit": _RETESTED_SHOWN})).items if retest else [],
+        edits=edits,
+    )
+
+
+@routes.post("/quality/proposals/{proposal_id}/accept")
+async def accept(visit: Visit) -> web.Response:
+    await visit.call(ACCEPT_PROPOSAL, visit.path)
+    return visit.back()
+
+
+@routes.get("/quality/runs/{run_id}/explain")
+async def explain_page(visit: Visit) -> web.Response:
+    return await _talk_page(visit, (), None)
+
+
+@routes.post("/quality/runs/{run_id}/explain")
+async def explain(visit: Visit) -> web.Response:
+    """The thread travels in the form, as it does in the API."""
+    if not isinstance(talk := parse_json(visit.form.get("messages", "[]")), list):
+        raise InvalidRequest(visit.say("portal.form_unreadable"))
+    if not (question := visit.form.get("question", "").strip()):
+        raise InvalidRequest(visit.say("assistants.question_needed"), field="question")
+    asked = visit.filled("case_id", "attempt") | {"messages": [*talk, {"role": "user", "content": question}]}
+    answer = await visit.call(EXPLAIN, visit.path | asked)
+    return await _talk_page(visit, answer.messages, answer.cost)
+
+
+async def _talk_page(visit: Visit, talk: tuple[Remark, ...], cost: Cost | None) -> web.Response:
+    failure, asked = await _failure(visit)
+    said = [dict(remark) for remark in talk]
+    card = await price(visit, EXPLAIN, asked | {"messages": [*said, {"role": "user", "content": "?"}]})
+    return visit.render("assistants_explain.html", **failure, talk=said, cost=cost, card=card)
+
+
+async def _failure(visit: Visit) -> tuple[dict[str, Any], dict[str, Json]]:
+    """What a page shows of the attempt, and the fields that name it."""
+    of_case = visit.path | visit.filled("case_id")
+    case = await visit.call(GET_CASE, of_case)
+    asked = of_case | {"attempt": fault.attempt.attempt if (fault := fault_in(case)) else 1} | visit.filled("attempt")
+    run, attempt = await visit.call(GET_RUN_SUMMARY, visit.path), await visit.call(GET_ATTEMPT, asked)
+    return {"run": run, "case": case, "attempt": attempt}, asked
+
+
+async def price(visit: Visit, command: Command[Any, Any], fields: dict[str, Json]) -> CostCard | Refusal:
+    """The cost card or, to be shown in its place, why the command would be refused."""
+    try:
+        return await visit.call(ESTIMATE, fields | {"command": command.name})
+    except (InvalidRequest, Conflict) as refusal:
+        return refusal
+
+
+def edits(before: str, after: str) -> Iterator[tuple[str, str]]:
+    """Runs of words that are `kept`, `removed` or `added`. Instructions are prose, whose lines are too long to compare."""
+    old, new = (re.findall(r"\n|[^\S\n]*\S+|[^\S\n]+", text) for text in (before, after))
+    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        if old_end > old_start:
+            yield "kept" if kind == "equal" else "removed", "".join(old[old_start:old_end])
+        if kind != "equal" and new_end > new_start:
+            yield "added", "".join(new[new_start:new_end])

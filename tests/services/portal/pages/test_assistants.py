@@ -1,0 +1,125 @@
+"""Each assistant in a browser, from its button."""
+
+import re
+
+import pytest
+from playwright.async_api import expect
+
+from support.restaurant import COMPLAINT, DRAFT, GOOD, HARSH, models, rewrites, suite, target
+from support.scripted import in_turn
+from thrice.services.operations.calls import IMPORT_CALLS
+from thrice.services.operations.suites import GET_SUITE
+from thrice.services.operations.targets import GET_TARGET, SAVE_TARGET
+from thrice.services.portal.pages.assistants import edits
+
+
+@pytest.fixture
+def portal_options(scripted, request):
+    return {"settings": models(scripted, rewrites(HARSH, GOOD)) | getattr(request, "param", {})}
+
+
+async def press(page, name, role="button"):
+    await page.get_by_role(role, name=name).first.click()
+
+
+async def open_failure(portal, **options):
+    run = await portal.user.run(suite())
+    return await portal.open(f"/quality/runs/{run.run_id}/cases/large/attempts/1", **options)
+
+
+async def test_a_fix_from_its_button_to_the_draft(portal):
+    page = await open_failure(portal)
+    await press(page, "Propose a fix", "link")
+    await expect(page.get_by_text("That is for one try, of at most 3.")).to_be_visible()
+    await portal.check_accessibility(page)
+    await press(page, "Propose and retest")
+
+    await expect(page.locator("#headline")).to_have_text("Fixed")
+    await expect(page.locator("#change .prose ins")).to_contain_text("Refuse large parties")
+    await expect(page.locator("#retest .square.passed")).to_have_count(6)
+    await expect(page.locator("#tries")).to_contain_text("now fails: “A party of two”")
+    await portal.check_accessibility(page)
+    await press(page, "Accept")
+
+    await expect(page.locator("#accepted")).to_contain_text("Accepted by ada")
+    assert (await portal.user.call(GET_TARGET, {"target": DRAFT})).flow.steps["details"].instructions == GOOD
+
+
+async def test_a_generated_test_from_the_coverage_to_the_suite_in_french(portal, scripted):
+    scripted.model("assistant", COMPLAINT)
+    page = await portal.open(f"/quality/runs/{(await portal.user.run(suite())).run_id}", locale="fr-FR")
+    await press(page, "greet->complaint", "link")
+    await press(page, "Générer et exécuter")
+
+    await expect(page.locator("#headline")).to_have_text("Atteint la branche")
+    await expect(page.locator("#change")).to_contain_text("Complain about the soup")
+    await press(page, "Accepter")
+
+    await expect(page.locator("#accepted")).to_contain_text("Le test est ajouté")
+    assert len((await portal.user.call(GET_SUITE, {"suite_id": "booking"})).cases) == 4
+
+
+async def test_copilot_keeps_the_thread(portal, scripted):
+    first = '<img src=x onerror="alert(1)"> It said "booked".'
+    scripted.model("assistant", in_turn(first, "Add a limit."))
+    page = await open_failure(portal)
+    await press(page, "Ask Copilot to explain", "link")
+    await press(page, "Ask")
+    await expect(page.get_by_label("Your question")).to_be_empty()
+    await page.get_by_label("Your question").fill("What now?")
+    await press(page, "Ask")
+
+    thread = ["Why did this attempt fail?", first, "What now?", "Add a limit."]
+    await expect(page.locator("#remarks .bubble")).to_have_text(thread)
+    assert [each["content"] for each in scripted.requests_to("assistant")[-1].messages[2:]] == thread[1:3]
+    await portal.check_accessibility(page)
+
+
+async def test_next_replies_stand_beside_the_original_and_the_moment_is_kept(portal):
+    page = await open_failure(portal)
+    await portal.user.call(SAVE_TARGET, target(GOOD))
+    await page.get_by_role("link", name="Test the next reply", exact=True).click()
+    await page.get_by_label("Answers").fill("2")
+    await page.get_by_label("Answers").blur()
+    await expect(page.locator("#price")).to_contain_text("2 attempts")
+    await press(page, "Get the answers")
+
+    said = page.locator("#replies .bubble")
+    await expect(said).to_have_text(["Done, your table is booked.", *["Sorry, we cannot seat that many."] * 2])
+    assert len({(await each.bounding_box())["y"] for each in await said.all()}) == 1
+    await portal.check_accessibility(page)
+    await press(page, "Keep as a test")
+    await page.get_by_label("The reply must contain").fill("Sorry")
+    await press(page, "Add to the suite")
+
+    await expect(page).to_have_url(re.compile("/quality/suites/booking"))
+    kept = (await portal.user.call(GET_SUITE, {"suite_id": "booking"})).cases[-1]
+    assert (kept.name, kept.rules[0].contains.text) == ("A table for twelve, please.", "Sorry")
+
+
+async def test_next_reply_from_a_past_call(portal):
+    await portal.user.call(SAVE_TARGET, target())
+    call = [{"role": "user", "content": "When do you open?"}, {"role": "assistant", "content": "Never."}]
+    [call_id] = (await portal.user.call(IMPORT_CALLS, {"agent": "booking", "calls": [call]})).call_ids
+    page = await portal.open(f"/quality/next-reply?call_id={call_id}")
+    await press(page, "Get the answers")
+
+    await expect(page.locator("#replies .bubble")).to_have_text(["Never.", *["We open at noon."] * 3])
+
+
+@pytest.mark.parametrize("portal_options", [{"assistant": None}], indirect=True)
+async def test_without_an_assistant_each_button_names_the_setting(portal):
+    page = await portal.open(f"/quality/runs/{(await portal.user.run(suite())).run_id}?open=large")
+    for button in ("Propose a fix", "Ask Copilot to explain", "greet->complaint"):
+        await press(page, button, "link")
+        await expect(page.get_by_role("alert")).to_contain_text("A setting is missing: assistant")
+        await page.go_back()
+
+
+def test_edits_are_by_the_word():
+    assert list(edits("Book any party.\nSmile.", "Book a small party.\nSmile.")) == [
+        ("kept", "Book"),
+        ("removed", " any"),
+        ("added", " a small"),
+        ("kept", " party.\nSmile."),
+    ]
