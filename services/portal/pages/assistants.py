@@ -133,7 +133,7 @@ async def price(visit: Visit, command: Command[Any, Any], fields: dict[str, Json
 
 
 def edits(before: str, after: str) -> Iterator[tuple[str, str]]:
-    """Runs of words that are `kept`, `removed` or `added`. Instructions are prose, whose lines are too long to compare."""
+    """Runs of words that are `kept`, `removed` or `added`. The lines of prose are too long to compare."""
     old, new = (re.findall(r"\n|[^\S\n]*\S+|[^\S\n]+", text) for text in (before, after))
     for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
         if old_end > old_start:

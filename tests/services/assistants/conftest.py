@@ -1,12 +1,6 @@
 import pytest
 
 from support import restaurant
-from thrice.services.orchestrator import orchestrator
-
-
-@pytest.fixture(autouse=True)
-def _carrier(monkeypatch):
-    monkeypatch.setitem(orchestrator._CARRIERS, "proposal", "thrice.services.assistants.proposals:carry_proposal")
 
 
 @pytest.fixture
