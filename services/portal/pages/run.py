@@ -14,7 +14,6 @@ from thrice.services.portal.faults import first_fault, line_before_fault
 from thrice.services.portal.visits import Routes, Visit
 from thrice.services.views.cases import CaseResult
 
-_CASES_A_PAGE = 100
 _MOST_BROUGHT_IN = 20
 
 routes = Routes()
@@ -24,11 +23,11 @@ routes = Routes()
 async def show_run(visit: Visit) -> web.Response:
     of_run, filters = visit.path | visit.filled("as_of"), visit.filled("verdict", "cause", "cursor")
     run, moment = await visit.call(GET_RUN_SUMMARY, of_run), parse(GetRun, of_run).as_of
-    page = await visit.call(LIST_CASES, of_run | filters | {"limit": _CASES_A_PAGE})
+    page = await visit.call(LIST_CASES, of_run | filters)
     worst = (await visit.call(LIST_CASES, of_run | {"limit": 1})).items if filters else page.items
     opened = list(dict.fromkeys(visit.request.query.getall("open", [])))
     cases = page.items
-    if run.finished_at is None and run.counts.cases <= _CASES_A_PAGE:
+    if run.finished_at is None and len(cases) == run.counts.cases:
         cases = sorted(cases, key=lambda case: case.position)  # rows stay put while their squares fill in
     return visit.render(
         "run.html",

@@ -107,10 +107,10 @@ async def test_a_reviewed_failure_offers_its_actions_and_takes_flags(portal):
 
 
 async def test_a_long_run_is_paged_and_an_open_row_comes_along(portal):
-    run = await portal.user.run(one_liner("long", *["yes"] * 130, "no"))
-    page = await portal.open(f"/quality/runs/{run.run_id}?open=case-129")
-    await expect(page.locator(".case .name").nth(1)).to_have_text("case-130")
-    await expect(page.locator(".case[open] .name")).to_have_text("case-129")
+    run = await portal.user.run(one_liner("long", *["yes"] * 80, "no"))
+    page = await portal.open(f"/quality/runs/{run.run_id}?open=case-79")
+    await expect(page.locator(".case .name").nth(1)).to_have_text("case-80")
+    await expect(page.locator(".case[open] .name")).to_have_text("case-79")
     await page.get_by_role("link", name="Next page").click()
     await expect(page.locator(".case")).to_have_count(31)
     await expect(page.locator(".case[open]")).to_have_count(0)
