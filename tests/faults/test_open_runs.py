@@ -26,13 +26,6 @@ def test_open_runs_do_not_block_the_next(store_settings, fleet, paid_target):
     assert_whole(api.post("/evaluations/runs?wait=60", suite=suite(attempts=10)), 10)
     if url := store_settings.get("nats_url"):
         until(lambda: ask_jetstream(url, "STREAM.INFO.THRICE_EVENTS")["state"]["consumer_count"] <= 3)
-    import time
-
-    cpu = lambda: sum(map(int, open(f"/proc/{api.process.pid}/stat").read().split()[13:15]))
-    a = cpu()
-    time.sleep(10)
-    open("/tmp/faults/idle", "a").write(
-        f"{url} {(cpu() - a) / 10}% {[l for l in open(f'/proc/{api.process.pid}/status') if 'VmRSS' in l]}\n"
     assert "passed to another owner" not in api.log.read_text()
 
     api.kill()
