@@ -106,8 +106,16 @@ async def portal_server(embedded_settings, portal_options):
         yield portal
 
 
+@pytest.fixture(scope="session")
+async def browser():
+    async with chromium() as browser:
+        yield browser
+
+
 @pytest.fixture
-async def portal(portal_server):
-    async with chromium() as portal_server.browser:
-        yield portal_server
+async def portal(portal_server, browser):
+    portal_server.browser = browser
+    yield portal_server
+    for context in browser.contexts:
+        await context.close()
     assert portal_server.faults == []

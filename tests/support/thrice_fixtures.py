@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.forked import run_thrice
 from thrice.services.bootstrap import open_app
 from thrice.services.operations.client import LocalClient
 from thrice.services.operations.principals import Principal
@@ -54,7 +55,7 @@ class CommandLine:
     env: dict
 
     def __call__(self, *arguments, expect=0):
-        done = subprocess.run(**self._invocation(arguments), capture_output=True, timeout=150, check=False)
+        done = run_thrice(list(map(str, arguments)), self.folder, os.environ | self.env)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == expect, done.stdout + done.stderr
         return done
@@ -63,20 +64,13 @@ class CommandLine:
         return json.loads(self(*arguments, "--json", expect=expect).stdout)
 
     def start(self, *arguments):
-        return subprocess.Popen(**self._invocation(arguments), stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [THRICE, *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.folder, env=os.environ | self.env, text=True, **streams)
 
     def write(self, name, content):
         """Text as it is, and anything else as JSON."""
         (self.folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
-
-    def _invocation(self, arguments):
-        return {
-            "args": [THRICE, *map(str, arguments)],
-            "cwd": self.folder,
-            "env": os.environ | self.env,
-            "stdin": subprocess.DEVNULL,
-            "text": True,
-        }
 
 
 @pytest.fixture
