@@ -1,0 +1,94 @@
+"""How time grows with attempts, data-set rows, events to rebuild, and runs stored."""
+
+from __future__ import annotations
+
+import asyncio
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from deployment import THRICE, Deployment, User, deployment, environment, seconds
+from history import copy_run
+from sitting import Sitting
+from workload import questions
+
+from thrice.services.bootstrap import open_app
+from thrice.services.operations.results import LIST_RUNS
+
+
+def _tenfold(sitting: Sitting, what: str, small_s: float, large_s: float) -> None:
+    ratio = large_s / small_s
+    sitting.find(what, f"{small_s:.2f} s, then {large_s:.2f} s: {ratio:.1f}×", "at most 11×", ratio <= 11)
+
+
+async def attempts_and_rebuild(sitting: Sitting) -> None:
+    runs, rebuilds = [], []
+    for cases in (1_000, 10_000):
+        with deployment() as stores:
+            with stores.serve() as service:
+                async with stores.user(service) as user:
+                    await user.save("warm", 1)
+                    await user.run("warm")
+                    await user.save("echo", cases)
+                    runs.append(await seconds(user.run("echo")))
+            rebuilds.append(await _rebuild(stores))
+    _tenfold(sitting, "Service: 3,000 attempts, then 30,000", *runs)
+    _tenfold(sitting, "Service: rebuilding their read models", *rebuilds)
+
+
+async def _rebuild(stores: Deployment) -> float:
+    async with open_app(stores.settings, roles=()) as app:
+        await app.projector.reset()
+        return await seconds(app.projector.project())
+
+
+def rows(sitting: Sitting) -> None:
+    start_up_s, small_s = (min(_estimate(count) for _ in range(sitting.rounds)) for count in (1, 10_000))
+    what = "`thrice estimate` on 10,000 CSV rows, then 100,000, less start-up"
+    _tenfold(sitting, what, small_s - start_up_s, _estimate(100_000) - start_up_s)
+
+
+def _estimate(count: int) -> float:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "thrice.toml").touch()
+        (folder / "rows.csv").write_text(
+            "input,expected,output\n" + "".join(f"{q},{q},{q}\n" for q in questions(count))
+        )
+        (folder / "suite.yaml").write_text('dataset: rows.csv\nrules:\n  - contains: "{{ expected }}"\n')
+        began = time.perf_counter()
+        subprocess.run(
+            [THRICE, "estimate", "suite.yaml"], cwd=folder, env=environment(), capture_output=True, check=True
+        )
+        return time.perf_counter() - began
+
+
+async def history(sitting: Sitting) -> None:
+    """Two services, asked in turn, so that both figures meet the same machine."""
+    with deployment() as few, deployment() as many:
+        await _fill(few, 100)
+        await _fill(many, 100_000)
+        with few.serve() as of_few, many.serve() as of_many:
+            async with few.user(of_few) as one, many.user(of_many) as other:
+                rounds = [(await _list_and_start(one), await _list_and_start(other)) for _ in range(15)]
+    for index, what in enumerate(("listing runs", "starting a run")):
+        small_s, large_s = (median(each[store][index] for each in rounds) for store in (0, 1))
+        measured = f"{small_s * 1000:.0f} ms, then {large_s * 1000:.0f} ms: {large_s / small_s:.2f}×"
+        sitting.find(f"Service: {what} with 100 stored, then 100,000", measured, "at most 2×", large_s <= 2 * small_s)
+
+
+async def _fill(stores: Deployment, runs: int) -> None:
+    with stores.serve() as service:
+        async with stores.user(service) as user:
+            await user.save("small", 1)
+            run = await user.run("small", attempts=1)
+    await copy_run(stores, run.run_id, runs - 1)
+
+
+async def _list_and_start(user: User) -> tuple[float, float]:
+    listing_s = await seconds(user.client.call(LIST_RUNS, {}))
+    starting_s = await seconds(start := asyncio.create_task(user.start("small", attempts=1)))
+    await user.finished(start.result())
+    return listing_s, starting_s
