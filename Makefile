@@ -1,5 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+AXE := .venv/node_modules/axe-core/axe.min.js
+# Bytecode is written as modules are first used: compiling them all takes longer than installing them.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench chaos demo lint programs test test-model up
 
@@ -12,12 +16,12 @@ up: .venv/.run
 
 .venv/.run: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/.run
 
 # mypy and import-linter cannot follow the package-dir mapping, so they read this tree of links.
@@ -31,16 +35,19 @@ lint: .venv/.dev .typing/thrice
 	$(BIN)/mypy
 	cd .typing && ../$(BIN)/lint-imports --config ../pyproject.toml
 
-programs: .venv/.dev
-	@$(BIN)/python dev/install.py nats postgres chromium
+programs:
+	@$(PYTHON) dev/install.py nats postgres chromium npm
 
-test: programs
-	$(BIN)/pytest -n 2
+$(AXE): | .venv/.dev programs
+	npm install --silent --prefix .venv axe-core@4.14.1
 
-chaos: programs
+test: .venv/.dev programs $(AXE)
+	$(BIN)/pytest -n 3 --dist worksteal
+
+chaos: .venv/.dev programs
 	$(BIN)/pytest -m chaos
 
-bench: programs
+bench: .venv/.dev programs
 	benchmarks/run.sh
 
 test-model: .venv/.dev

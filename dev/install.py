@@ -18,6 +18,7 @@ PROGRAMS = {
     "nats": (find_nats, {"apt": "nats-server", "brew": "nats-server"}),
     "postgres": (find_postgres, {"apt": "postgresql", "brew": "postgresql@17"}),
     "chromium": (find_chromium, {"apt": "chromium", "brew": "chromium"}),
+    "npm": (lambda: shutil.which("npm"), {"apt": "npm", "brew": "node"}),
 }
 
 # Debian starts a server as it installs it, unless policy-rc.d forbids that.

@@ -175,9 +175,11 @@ class _Owner:
             await self._check_progress()
 
     async def _watch_the_clock(self) -> None:
-        deadline_s = self._plan.deadline_s
-        left_s = None if deadline_s is None else deadline_s - (now() - self._run.at).total_seconds()
-        if left_s is None or left_s > 0:
+        if (deadline_s := self._plan.deadline_s) is None:
+            await self._app.draining.wait()
+            return self._halt(None)
+        left_s = deadline_s - (now() - self._run.at).total_seconds()
+        if left_s > 0:
             with suppress(TimeoutError):
                 async with asyncio.timeout(left_s):
                     await self._app.draining.wait()

@@ -23,7 +23,7 @@ async def download(visit: Visit) -> web.Response:
     if name not in _FILES:
         raise not_found("file", name)
     file = await visit.call(_FILES[name], {"run_id": run_id})
-    return _attachment(file.file_name, file.content_type, file.body)
+    return _attachment(file.file_name or name, file.content_type, file.body)
 
 
 def _attachment(file_name: str, content_type: str, body: bytes) -> web.Response:
