@@ -19,6 +19,7 @@ from thrice.events.parsing import parse_json
 from thrice.events.refusals import Refusal
 from thrice.events.values import Json, digest, spell_moment
 from thrice.services.portal.faults import broken_rules, fault_in
+from thrice.services.scoring.sentences import says, spell_bounds
 from thrice.services.wording import Language
 
 FOLDER = Path(__file__).parent
@@ -37,6 +38,10 @@ def _money(language: Language, amount: Decimal | None) -> str:
         return UNKNOWN
     places = max(2, 2 - amount.adjusted()) if amount else 2
     return format_currency(round(amount, places), CURRENCY, locale=language.value, decimal_quantization=False)
+
+
+def _exact_money(language: Language, amount: Decimal) -> str:
+    return format_currency(amount, CURRENCY, locale=language.value, decimal_quantization=False)
 
 
 def _number(language: Language, value: float | None) -> str:
@@ -93,9 +98,12 @@ def templates(language: Language) -> Environment:
     )
     environment.filters |= {
         "money": partial(_money, language),
+        "exact_money": partial(_exact_money, language),
         "number": partial(_number, language),
         "percent": partial(_percent, language),
         "moment": partial(_moment, language),
+        "says": lambda rule: language.word(says(rule)),
+        "bounds": lambda bounds: language.word(spell_bounds(bounds)),
         "pretty": _pretty,
         "tool_calls": calls_in,
         "broken_rules": broken_rules,

@@ -58,6 +58,11 @@ class Arrival:
         given = self.form if self.request.method == "POST" else self.query
         return {name: given[name] for name in names if given.get(name, "").strip()}
 
+    def choices(self, parameter: str, labels: Mapping[str, str]) -> list[tuple[str, str]]:
+        """The options of a filter. What the address asks for is always one, or the filter would look unset."""
+        asked_for = {value: value for value in self.filled(parameter).values()}
+        return sorted({**asked_for, **labels}.items(), key=lambda option: option[1].casefold())
+
     def here(self, **changes: object) -> str:
         """This page's address with some parameters changed. None takes one out."""
         kept: dict[str, object] = {name: self.request.query.getall(name) for name in self.query}

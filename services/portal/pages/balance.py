@@ -1,0 +1,30 @@
+"""The balance, what is reserved from it, and crediting it."""
+
+import re
+
+from aiohttp import web
+
+from thrice.events.refusals import InvalidRequest
+from thrice.services.audit.decisions import DecisionType
+from thrice.services.operations.audit import LIST_DECISIONS
+from thrice.services.operations.money import CREDIT_BALANCE, GET_BALANCE
+from thrice.services.portal.visits import Routes, Visit
+from thrice.services.wording import Language
+
+routes = Routes()
+
+
+@routes.get("/quality/balance")
+async def show_balance(visit: Visit) -> web.Response:
+    credits = await visit.call(LIST_DECISIONS, visit.filled("cursor") | {"type": DecisionType.BALANCE_CREDITED})
+    return visit.render("balance.html", balance=await visit.call(GET_BALANCE, {}), credits=credits)
+
+
+@routes.post("/quality/balance/credits")
+async def credit(visit: Visit) -> web.Response:
+    typed = "".join(visit.form.get("amount", "").split())
+    # A credit cannot be taken back, and "1,000" is a thousand to some and one to others.
+    if not re.fullmatch(r"\d+(\.\d+|,\d{1,2})?" if visit.language is Language.FR else r"\d+(\.\d+)?", typed):
+        raise InvalidRequest(visit.say("record_pages.amount_unclear"), field="amount")
+    balance = await visit.call(CREDIT_BALANCE, {"amount": typed.replace(",", ".")})
+    return visit.redirect("/quality/balance", notice=balance.sentence)

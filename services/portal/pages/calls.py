@@ -1,0 +1,61 @@
+"""Past calls: the list, an import, one call, and erasing it."""
+
+import asyncio
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from aiohttp import web
+
+from thrice.events.definitions.targets import Ref
+from thrice.events.definitions.transcripts import Transcript
+from thrice.events.refusals import InvalidRequest, Refusal
+from thrice.services.files.calls import load_calls
+from thrice.services.operations.calls import ERASE_CALL, GET_CALL, IMPORT_CALLS, LIST_CALLS
+from thrice.services.operations.targets import LIST_TARGETS
+from thrice.services.portal.rendering import url
+from thrice.services.portal.uploads import required_upload
+from thrice.services.portal.visits import Routes, Visit
+
+CALLS = "/quality/calls"
+
+routes = Routes()
+
+
+@routes.get(CALLS)
+async def list_calls(visit: Visit) -> web.Response:
+    calls = await visit.call(LIST_CALLS, visit.filled("agent", "cursor"))
+    refs = [Ref.parse(target.ref) for target in (await visit.call(LIST_TARGETS, {})).items]
+    agents = {ref.name for ref in refs if ref.type == "agent"} | {call.agent for call in calls.items}
+    return visit.render("past_calls.html", calls=calls, agents=visit.choices("agent", {name: name for name in agents}))
+
+
+@routes.post(CALLS)
+async def import_calls(visit: Visit) -> web.Response:
+    calls = await asyncio.to_thread(_calls_in, *await required_upload(visit, "calls"))
+    imported = await visit.call(IMPORT_CALLS, {"agent": visit.form.get("agent", "").strip(), "calls": calls})
+    notice = visit.say("record_pages.imported", count=len(imported.call_ids))
+    return visit.redirect(url(CALLS, agent=imported.agent), notice=notice)
+
+
+def _calls_in(name: str, body: bytes) -> list[Transcript]:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "calls")
+        path.write_bytes(body)
+        try:
+            return load_calls(path)
+        except Refusal as refusal:
+            raise InvalidRequest(refusal.message.replace(str(path), name), field="calls") from None
+
+
+@routes.get(CALLS + "/{call_id}")
+async def show_call(visit: Visit) -> web.Response:
+    past = await visit.call(GET_CALL, visit.path)
+    noted = [step for step, _ in groupby(message.step for message in past.messages if message.step)]
+    return visit.render("past_call.html", past=past, steps=past.steps or noted)
+
+
+@routes.post(CALLS + "/{call_id}/erase")
+async def erase_call(visit: Visit) -> web.Response:
+    await visit.call(ERASE_CALL, visit.path | {"reason": visit.form.get("reason", "")})
+    return visit.redirect(CALLS, notice=visit.say("record_pages.erased"))

@@ -1,0 +1,191 @@
+"""The forms for a test and for rules: their controls, and the suite that results from sending one."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
+
+from thrice.events.catalog.commands import SaveSuite, fields_of
+from thrice.events.definitions.cases import Case
+from thrice.events.definitions.rules import EndsBy, Rule
+from thrice.events.definitions.suites import Suite
+from thrice.events.definitions.transcripts import EndedBy
+from thrice.events.parsing import parse
+from thrice.events.refusals import InvalidRequest, Refusal
+from thrice.events.values import Frozen, Json
+from thrice.services.datasets.cases import KNOWN_COLUMNS
+from thrice.services.portal import controls as as_
+from thrice.services.portal.controls import Control, edited
+from thrice.services.scoring.sentences import says
+from thrice.services.wording import Language
+
+Form = Mapping[str, str]
+
+
+def _text(kind: str) -> tuple[Control, ...]:
+    return (
+        Control(f"{kind}.text", as_.TEXT, "text", required=True),
+        Control(f"{kind}.case_sensitive", as_.CHECK, "case_sensitive"),
+    )
+
+
+def _call(kind: str) -> tuple[Control, ...]:
+    return (
+        Control(f"{kind}.tool", as_.LINE, "tool", required=True),
+        Control(f"{kind}.times", as_.NUMBER, "times"),
+        Control(f"{kind}.arguments", as_.PAIRS, "arguments", hint=True),
+    )
+
+
+RULE_CONTROLS: dict[str, tuple[Control, ...]] = {
+    "reviewed": (Control("reviewed", as_.TEXT, "sentence", hint=True, required=True),),
+    "contains": _text("contains"),
+    "not_contains": _text("not_contains"),
+    "equals": (Control("equals", as_.TEXT, "text", required=True, blank=""),),
+    "calls": _call("calls"),
+    "never_calls": _call("never_calls"),
+    "claim_needs_tool": (
+        Control("claim_needs_tool.claim", as_.PATTERN, "claim", hint=True, required=True),
+        Control("claim_needs_tool.tool", as_.LINE, "tool", required=True),
+    ),
+    "calls_exactly": (
+        Control("calls_exactly.among", as_.NAMES, "among", hint=True),
+        Control("calls_exactly.calls", as_.CALLS, "calls", hint=True, required=True, blank=()),
+        Control("calls_exactly.ordered", as_.CHECK, "ordered"),
+    ),
+    "reaches": (Control("reaches", as_.LINE, "step", required=True),),
+    "ends_by": (Control("ends_by", as_.SOME_OF, "ends_by", required=True),),
+    "max_turns": (Control("max_turns", as_.NUMBER, "max_turns", required=True),),
+    "max_latency_ms": (Control("max_latency_ms", as_.NUMBER, "milliseconds", required=True),),
+    "score": (
+        Control("score.metric", as_.LINE, "metric", required=True),
+        Control("score.gte", as_.NUMBER, "gte"),
+        Control("score.lte", as_.NUMBER, "lte"),
+    ),
+    "matches": (Control("matches", as_.PATTERN, "pattern", hint=True, required=True),),
+    "not_matches": (Control("not_matches", as_.PATTERN, "pattern", hint=True, required=True),),
+    "json_schema": (Control("json_schema", as_.JSON, "schema", required=True),),
+}
+SAYS = Control("says", as_.LINE, "says")
+
+NAME = Control("name", as_.LINE, "name")
+CRITICAL = Control("critical", as_.YES_OR_NO, "critical")
+OPENINGS: dict[str, tuple[Control, ...]] = {
+    "input": (Control("input", as_.TEXT, "input", required=True, blank=""),),
+    "script": (Control("caller.script", as_.SCRIPT, "script", hint=True, required=True),),
+    "goal": (
+        Control("caller.goal", as_.TEXT, "goal", hint=True, required=True),
+        Control("caller.persona", as_.TEXT, "persona"),
+        Control("caller.facts", as_.PAIRS, "facts", hint=True),
+        Control("caller.max_turns", as_.NUMBER, "max_turns"),
+    ),
+    "stored": (),
+}
+"""The ways in which a test can begin. `stored` is for one that has messages to continue, or says nothing."""
+DETAILS = (
+    Control("expected", as_.TEXT, "expected", hint=True),
+    Control("expected_tools", as_.NAMES, "expected_tools", hint=True),
+    Control("tags", as_.NAMES, "tags", hint=True),
+    Control("vars", as_.PAIRS, "vars", hint=True),
+)
+
+
+class _Rules(Frozen):
+    rules: tuple[Rule, ...]
+
+
+def as_written(definition: Frozen) -> dict[str, Json]:
+    return definition.model_dump(mode="json", exclude_defaults=True)
+
+
+def endings(language: Language) -> list[tuple[str, str]]:
+    """The choices for an `ends_by` rule."""
+    choices = (chosen for size in range(len(EndedBy)) for chosen in combinations(EndedBy, size + 1))
+    return [(as_.SOME_OF.show(chosen), language.word(says(EndsBy(ends_by=chosen)))) for chosen in choices]
+
+
+def opening_of(case: Case | None) -> str:
+    if case is None or isinstance(case.input, str):
+        return "input"
+    return "stored" if case.caller is None else "script" if case.caller.script else "goal"
+
+
+def read_rules(before: Sequence[Rule], form: Form) -> dict[str, Rule]:
+    """By row. A row is numbered for the rule that it showed, and has any other name if it was added."""
+    shown = {str(index): rule for index, rule in enumerate(before)}
+    rules = {}
+    for name, kind in form.items():
+        if row := re.fullmatch(r"rule-(\w+)-kind", name):
+            if kind not in RULE_CONTROLS:
+                raise InvalidRequest(f'There is no rule of the kind "{kind[:80]}".')
+            prefix, earlier = f"rule-{row[1]}-", shown.get(row[1])
+            written = as_written(earlier) if earlier and earlier.kind == kind else {}
+            written = edited(written, (*RULE_CONTROLS[kind], SAYS), form, prefix)
+            written["required"] = f"{prefix}required" in form
+            try:
+                (rules[row[1]],) = parse(_Rules, {"rules": [written]}, lambda _: "").rules
+            except Refusal as refusal:
+                raise _under_its_control(refusal, RULE_CONTROLS[kind], prefix) from None
+    return rules
+
+
+def read_case(before: Case | None, form: Form) -> Case:
+    written, opening = as_written(before) if before else {}, form.get("opening", "")
+    if opening not in OPENINGS:
+        raise InvalidRequest("Choose how the test begins.")
+    if opening != opening_of(before):
+        written.pop("input", None)
+        for other in ("script", "goal"):
+            written.get("caller", {}).pop(other, None)
+        if opening in ("input", "stored"):
+            written.pop("caller", None)
+    controls = (NAME, CRITICAL, *OPENINGS[opening], *DETAILS)
+    written = edited(written, controls, form)
+    if written.get("input") == "" and not (before and before.input == ""):
+        raise InvalidRequest("This cannot be empty.", field="input")
+    if before:
+        _carry_to_columns(before, written)
+    rules = read_rules(before.rules if before else (), form)
+    written |= {"rules": tuple(rules.values()), "gold": _gold(before, before.rules, rules) if before else {}}
+    try:
+        return parse(Case, written, lambda _: "")
+    except Refusal as refusal:
+        raise _under_its_control(refusal, controls) from None
+
+
+def _carry_to_columns(before: Case, written: dict[str, Json]) -> None:
+    """A data set's column is a var as well as a field. A prompt that names the var must get the edit too."""
+    columns = written.get("vars", {})
+    for field, was in (("input", before.input), ("expected", before.expected)):
+        mirrors = [name for name in columns if name in KNOWN_COLUMNS and columns[name] == before.vars.get(name) == was]
+        if mirrors and field in written:
+            columns[field if field in mirrors else mirrors[0]] = written[field]
+
+
+def with_case(suite: Suite, before: Case | None, after: Case | None, form: Form) -> SaveSuite:
+    """Adds a test at the end, replaces one where it stands, or takes one out."""
+    cases = [after if case is before else case for case in suite.cases] + ([after] if before is None else [])
+    return saving(suite, form, cases=[case for case in cases if case])
+
+
+def with_rules(suite: Suite, form: Form) -> SaveSuite:
+    rules = read_rules(suite.rules, form)
+    cases = [c.model_copy(update={"gold": _gold(c, suite.rules, rules)}) if c.gold else c for c in suite.cases]
+    return saving(suite, form, rules=tuple(rules.values()), cases=cases)
+
+
+def saving(suite: Suite, form: Form, **changed: Json) -> SaveSuite:
+    """To be refused if someone else has saved the suite since the form was shown."""
+    return parse(SaveSuite, fields_of(suite, **changed) | {"if_revision": form.get("if_revision", "")}, lambda _: "")
+
+
+def _gold(case: Case, before: Sequence[Rule], after: Mapping[str, Rule]) -> dict[str, bool]:
+    """Gold answers follow a rule whose derived id changes with an edit, and go with a rule that is removed."""
+    became = {rule.rule_id: after.get(str(index)) for index, rule in enumerate(before)}
+    gold = {rule_id: answer for rule_id, answer in case.gold.items() if rule_id not in became}
+    return gold | {rule.rule_id: answer for old, answer in case.gold.items() if (rule := became.get(old))}
+
+
+def _under_its_control(refusal: Refusal, controls: Iterable[Control], prefix: str = "") -> InvalidRequest:
+    place = str(refusal.details.get("field") or refusal.details.get("required")).removeprefix("rules[0].")
+    paths = (control.path for control in controls if place.startswith(control.path) or control.path.startswith(place))
+    return InvalidRequest(refusal.message[:1].upper() + refusal.message[1:], field=prefix + next(paths, ""))
