@@ -105,6 +105,7 @@ async def _judge(request: Request, run: Recorded[RunStarted], index: int, report
             output=report.output,
             messages=report.messages or (),
             error=report.error,
+            ended_by=report.ended_by,
             steps=report.steps or (),
             metrics=report.metrics or {},
             execution_url=report.execution_url,

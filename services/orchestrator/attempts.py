@@ -5,7 +5,7 @@ from functools import cached_property
 
 from thrice.events.definitions.cases import Case
 from thrice.events.definitions.suites import Suite
-from thrice.events.definitions.transcripts import Message
+from thrice.events.definitions.transcripts import EndedBy, Message
 from thrice.events.event import Recorded
 from thrice.events.ledger.costs import Role, merged
 from thrice.events.log.log import EventLog
@@ -77,13 +77,14 @@ class Attempts:
         output: str | None,
         messages: Sequence[Message],
         error: str | None,
+        ended_by: EndedBy | None = None,
         steps: Sequence[str] = (),
         metrics: Mapping[str, float] | None = None,
         execution_url: str | None = None,
     ) -> AttemptCompleted:
         """Judge what an external target reports. Raises `RunCannotGoOn`."""
         case = self._suite.cases[case_index]
-        dialogue = Dialogue(metrics=dict(metrics or {}), execution_url=execution_url)
+        dialogue = Dialogue(ended_by=ended_by, metrics=dict(metrics or {}), execution_url=execution_url)
         failure = None if error is None else CallFailed(phrase("conversations.reported", error=error))
         if not messages and output is not None:
             messages = _exchange(case, output)
