@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from thrice.events.limits import MAX_NESTING
 from thrice.events.refusals import InvalidRequest, TooLarge
-from thrice.events.values import NAME_PATTERN, Json
+from thrice.events.values import NAME_PATTERN, WRITE_A_TIME, Json
 
 M = TypeVar("M", bound=BaseModel)
 Place = tuple[str | int, ...]
@@ -153,6 +153,8 @@ def _explain(model: type[BaseModel], error: ErrorDetails, also_known: Sequence[s
             return f"{subject} should be a whole number."
         case "float_parsing" | "float_type":
             return f"{subject} should be a number, as in 0.8."
+        case "datetime_parsing" | "datetime_from_date_parsing" | "datetime_type":
+            return f"{subject} {WRITE_A_TIME}"
     return re.sub(r"^(Input|String|Tuple) should", lambda _: f"{subject} should", error["msg"]) + "."
 
 

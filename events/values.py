@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, StringConstraints
 
 Json: TypeAlias = Any
 """Users' own JSON, which Thrice carries without knowing its shape."""
@@ -35,11 +35,21 @@ def spell_moment(moment: datetime) -> str:
     return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
+WRITE_A_TIME = "should be a date or a time in ISO 8601, as in 2026-03-31 or 2026-03-31T14:30:00Z."
+
+
 def _in_utc(moment: datetime) -> datetime:
     try:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except OverflowError:
         raise ValueError("this date is out of range") from None
+
+
+def _no_bare_number(given: Json) -> Json:
+    """Read as seconds since 1970, 2026 and 20261225 would be valid, and not what was meant."""
+    if isinstance(given, int | float) or (isinstance(given, str) and given.replace(".", "", 1).isdigit()):
+        raise ValueError(f"this {WRITE_A_TIME}")
+    return given
 
 
 def spell_amount(amount: Decimal) -> str:
@@ -48,6 +58,7 @@ def spell_amount(amount: Decimal) -> str:
 
 
 Moment = Annotated[datetime, AfterValidator(_in_utc), PlainSerializer(spell_moment, when_used="json")]
+GivenMoment = Annotated[Moment, BeforeValidator(_no_bare_number)]
 Amount = Annotated[Decimal, PlainSerializer(spell_amount, when_used="json")]
 GivenAmount = Annotated[Amount, Field(ge=0, max_digits=24, decimal_places=12)]
 

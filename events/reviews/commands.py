@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from thrice.events.definitions.suites import Attempts
 from thrice.events.parsing import ProblemAt
-from thrice.events.values import Frozen, Id, Json, Moment, Name
+from thrice.events.values import Frozen, GivenMoment, Id, Json, Name
 
 MAX_REASON_CHARACTERS = 4000
 
@@ -42,7 +42,7 @@ class Waive(_OnCase):
 
     rule_id: Name | None = Field(default=None, description="Left out: each required rule that failed in the case.")
     reason: Reason
-    expires_at: Moment | None = Field(default=None, description="Runs that start from then on are not covered.")
+    expires_at: GivenMoment | None = Field(default=None, description="Runs that start from then on are not covered.")
 
 
 class RevokeWaiver(_Review):

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from thrice.events.values import Json, Moment, Name, now
+from thrice.events.values import GivenMoment, Json, Name, now
 from thrice.projections.paging import PAGE_SIZE
 from thrice.services.audit.decisions import Decision, DecisionType
 from thrice.services.audit.sentences import DecisionView
@@ -28,8 +28,8 @@ class ListDecisions(Paged):
     suite_id: Name | None = None
     run_id: Name | None = None
     by: str | None = None
-    since: Moment | None = None
-    until: Annotated[Moment | None, BeforeValidator(_through_the_day)] = None
+    since: GivenMoment | None = None
+    until: Annotated[GivenMoment | None, BeforeValidator(_through_the_day)] = None
     """Both ends are included, and a date alone is that whole day in UTC."""
     limit: int = Field(default=PAGE_SIZE, ge=1, le=LARGEST_PAGE)
 

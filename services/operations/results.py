@@ -13,7 +13,7 @@ from thrice.events.results.cases import Verdict
 from thrice.events.runs.commands import OfRun
 from thrice.events.runs.events import AttemptCompleted, Status, attempt_subject
 from thrice.events.runs.plans import BASELINE, CANDIDATE, Purpose
-from thrice.events.values import Moment, Name
+from thrice.events.values import GivenMoment, Name
 from thrice.projections import case_results
 from thrice.projections.paging import PAGE_SIZE
 from thrice.projections.run import RunRow, get_run, list_runs
@@ -36,7 +36,7 @@ class ListRuns(Paged):
 
 
 class GetRun(OfRun):
-    as_of: Moment | None = None
+    as_of: GivenMoment | None = None
     """Show the run as it stood then, from the log alone."""
 
 
