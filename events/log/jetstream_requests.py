@@ -106,16 +106,15 @@ async def write_once(
 class Inbox:
     """Where a pull consumer's messages arrive."""
 
-    def __init__(self, nc: Client, consumer: str) -> None:
-        self._nc, self._consumer = nc, consumer
+    def __init__(self, nc: Client, stream: str, consumer: str) -> None:
+        self._nc, self._next_subject = nc, f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}"
         self.subject = nc.new_inbox()
         self.arrived: asyncio.Queue[Msg] = asyncio.Queue()
 
     async def pull(self, count: int, *, wait_s: float = 0, max_bytes: int = 0) -> list[Msg]:
         """Raises when the consumer is gone or silent. The inbox is then spent, as a late answer may still come."""
         request = {"batch": count, "max_bytes": max_bytes, "no_wait": not wait_s, "expires": int(wait_s * 1e9)}
-        subject = f"$JS.API.CONSUMER.MSG.NEXT.{EVENTS_STREAM}.{self._consumer}"
-        await self._nc.publish(subject, json.dumps(request).encode(), reply=self.subject)
+        await self._nc.publish(self._next_subject, json.dumps(request).encode(), reply=self.subject)
         messages: list[Msg] = []
         while len(messages) < count:
             message = await self._next(within_s=wait_s + 1 if wait_s else REQUEST_S)
@@ -140,9 +139,9 @@ def _ends_a_pull(status: Msg) -> bool:
 
 
 @asynccontextmanager
-async def inbox_of(nc: Client, consumer: str) -> AsyncIterator[Inbox]:
+async def inbox_of(nc: Client, consumer: str, stream: str = EVENTS_STREAM) -> AsyncIterator[Inbox]:
     """Afterwards, `arrived` holds whatever the server had already sent."""
-    inbox = Inbox(nc, consumer)
+    inbox = Inbox(nc, stream, consumer)
     subscription = await nc.subscribe(inbox.subject, cb=inbox.arrived.put)
     try:
         yield inbox

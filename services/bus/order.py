@@ -7,6 +7,7 @@ import nats.errors
 from nats.js import JetStreamContext
 from nats.js.errors import NotFoundError
 
+from thrice.events.log.jetstream_requests import cancellable
 from thrice.services.bus.messages import STREAM, SUBJECTS, Published
 
 _LOOK_EVERY_S = 0.05
@@ -65,9 +66,11 @@ class Line:
 
     async def _first_from(self, sequence: int) -> Published | None:
         try:
-            stored = await self._jetstream.get_msg(STREAM, sequence, SUBJECTS, next=True)
+            stored = await cancellable(self._jetstream.get_msg(STREAM, sequence, SUBJECTS, next=True))
         except NotFoundError:
             return None
         assert stored.seq is not None
         assert stored.subject is not None
-        return Published(stored.seq, stored.subject, stored.headers or {}, stored.data or b"")
+        # The client gives a value that is not ASCII as an `email.header.Header`.
+        headers = {name: str(value) for name, value in (stored.headers or {}).items()}
+        return Published(stored.seq, stored.subject, headers, stored.data or b"")

@@ -8,9 +8,10 @@ from typing import Self
 import nats.errors
 from nats.aio.client import Client as Nats
 from nats.aio.msg import Msg
-from nats.js import JetStreamContext, api
+from nats.js import api
 from nats.js.errors import NotFoundError
 
+from thrice.events.log.jetstream_requests import NATS_FAULTS, describe, inbox_of
 from thrice.events.refusals import Unavailable
 from thrice.services.bus.handling import Handling
 from thrice.services.bus.messages import STREAM, SUBJECTS, Published
@@ -23,14 +24,14 @@ _CONSUMER = "thrice"
 _MAX_IN_HAND = 256
 _MAX_DELIVERIES = 20
 """A command that has outlived this many processes may be what ends them."""
-_FETCH_S = 2
+_PULL_S = 2
 _RETRY_S = 1
 _DRAIN_S = 5
 
 
 class CommandQueue:
-    def __init__(self, nats: Nats, pull: JetStreamContext.PullSubscription, handling: Handling) -> None:
-        self._nats, self._pull, self._handling = nats, pull, handling
+    def __init__(self, nats: Nats, handling: Handling) -> None:
+        self._nats, self._handling = nats, handling
         self._line = Line(nats.jetstream())
         self._working: set[asyncio.Task[None]] = set()
 
@@ -53,7 +54,7 @@ class CommandQueue:
             if existing.config.retention != api.RetentionPolicy.WORK_QUEUE:
                 raise Unavailable(f"The stream {STREAM} must be a work queue. Delete it, and Thrice will make it anew.")
             await jetstream.add_consumer(STREAM, consumer)
-            return cls(connection, await jetstream.pull_subscribe_bind(_CONSUMER, STREAM), handling)
+            return cls(connection, handling)
         except nats.errors.Error as error:
             raise Unavailable(f"The stream {STREAM} cannot be set up: {error}.") from error
 
@@ -63,8 +64,6 @@ class CommandQueue:
             taking = tasks.create_task(self._take_commands(tasks))
             await self._handling.app.draining.wait()
             taking.cancel()
-            with suppress(nats.errors.Error):
-                await self._pull.unsubscribe()
             if self._working:
                 await asyncio.wait(self._working, timeout=_DRAIN_S)
             for task in self._working:
@@ -73,22 +72,31 @@ class CommandQueue:
     async def _take_commands(self, tasks: asyncio.TaskGroup) -> None:
         while True:
             try:
-                [message] = await self._pull.fetch(timeout=_FETCH_S)
-                command = Published(
-                    message.metadata.sequence.stream, message.subject, message.headers or {}, message.data
-                )
-                if self._line.holds(command):
-                    continue
-                await self._line.join(command)
-            except TimeoutError:
-                continue
-            except nats.errors.Error as error:
-                logger.warning("no command can be taken: %s", error)
+                await self._pull_commands(tasks)
+            except NATS_FAULTS as error:
+                logger.warning("no command can be taken: %s", describe(error))
                 await asyncio.sleep(_RETRY_S)
-            else:
-                task = tasks.create_task(self._handle(message, command))
-                self._working.add(task)
-                task.add_done_callback(self._working.discard)
+
+    async def _pull_commands(self, tasks: asyncio.TaskGroup) -> None:
+        # Not by the client's own `fetch`, which takes a sender's header "Status" for the server's and fails on it.
+        inbox = None
+        try:
+            async with inbox_of(self._nats, _CONSUMER, STREAM) as inbox:
+                while True:
+                    for message in await inbox.pull(1, wait_s=_PULL_S):
+                        await self._take(message, tasks)
+        finally:
+            while inbox and not inbox.arrived.empty():
+                with suppress(*NATS_FAULTS):
+                    await inbox.arrived.get_nowait().nak()
+
+    async def _take(self, message: Msg, tasks: asyncio.TaskGroup) -> None:
+        command = Published(message.metadata.sequence.stream, message.subject, message.headers or {}, message.data)
+        if not self._line.holds(command):
+            await self._line.join(command)
+            task = tasks.create_task(self._handle(message, command))
+            self._working.add(task)
+            task.add_done_callback(self._working.discard)
 
     async def _handle(self, message: Msg, command: Published) -> None:
         handled = False
