@@ -1,0 +1,143 @@
+"""Every operation and every page, taken from the server's own router, so that a new one cannot be left out."""
+
+import re
+
+import pytest
+
+from support.doors import ADMIN, Http, fields_for, filled, furnish, furnished_settings
+from support.service_fixtures import serving
+from thrice.events.commands.events import CommandRefused
+from thrice.services.api.site import api_site
+from thrice.services.operations.operation import Command
+from thrice.services.operations.table import operations
+from thrice.services.telemetry import Telemetry
+
+WRITERS = ["tenant_admin", "developer", "security_officer", "ai_governance_officer"]
+FOR_AGENTS = {"StartRun", "StopRun", "AttemptCompleted", "ImportCalls", "TestNextReply", "EvaluationStep"}
+EVENTS = "/v1/evaluations/runs/{run_id}/events"
+PUBLIC = re.compile(r"/(healthz|readyz|metrics|openapi\.json|quality/?|quality/(sign-in|sign-out|language|static/.*))?")
+ACMES_WORDS = (b"Table booking", b"party of twelve", b"Chez Ada", b"At noon", b"Nothing limits")
+CSRF = "c" * 32
+
+
+@pytest.fixture
+async def ada(embedded_settings, scripted):
+    async with serving(embedded_settings | furnished_settings(scripted)) as served:
+        yield await Http.to(served)
+
+
+@pytest.fixture
+async def things(ada):
+    return await furnish(ada)
+
+
+def routes(served):
+    router = api_site(served.app, served.tokens, Telemetry()).router
+    found = [(route.method, route.resource.canonical) for route in router.routes() if route.method != "HEAD"]
+    return [(method, path) for method, path in found if not PUBLIC.fullmatch(path)]
+
+
+def roles_of(operation):
+    """As the contract gives them, and not as the table does."""
+    if operation.name == "CreditBalance":
+        return ["platform_admin"]
+    if operation.name in FOR_AGENTS:
+        return [*WRITERS, "agent"]
+    return WRITERS if isinstance(operation, Command) else []
+
+
+async def changes_to_acme(served):
+    events = [recorded async for batch in served.app.log.read("acme") for recorded in batch]
+    return [recorded.subject for recorded in events if not isinstance(recorded.data, CommandRefused)]
+
+
+def secrets_in(answer, things, sent):
+    ids = [things[name].encode() for name in things if name.endswith("_id") and len(things[name]) > 16]
+    shown = answer.body if isinstance(answer.body, bytes) else repr(answer.body).encode()
+    return [word for word in (*ACMES_WORDS, *ids) if word in shown and word not in repr(sent).encode()]
+
+
+async def test_every_operation_with_no_token_the_wrong_role_and_another_tenant(ada, things):
+    table = operations().values()
+    in_table = {(operation.method, f"/v1{operation.route}") for operation in table}
+    assert {route for route in routes(ada.served) if not route[1].startswith("/quality/")} == in_table | {
+        ("GET", EVENTS)
+    }
+    nobody, rival = ada.holding(None), ada.acting_as("eve", tenant="rival", roles=ADMIN)
+    before = await changes_to_acme(ada.served)
+
+    for operation in table:
+        name, fields, needed = operation.name, fields_for(operation, things), roles_of(operation)
+        assert (await nobody.call(name, fields)).refusal == (401, "unauthenticated", {}), name
+
+        wrong_roles = [role for role in (*WRITERS, "agent", "viewer") if role not in needed]
+        answer = await ada.acting_as("bob", roles=wrong_roles if needed else ()).call(name, fields)
+        if needed:
+            assert answer.refusal == (403, "forbidden", {"required_roles": needed}), name
+        else:
+            assert answer.status == 200, (name, answer.body)
+
+        # A new tenant each time, whose own trail of refusals cannot name the ids.
+        answer = await ada.acting_as("eve", tenant=f"rival-{name}", roles=ADMIN).call(name, fields)
+        names_a_thing = any(field.endswith("_id") or field == "target" for field in fields)
+        assert answer.status == (404 if names_a_thing else operation.status), (name, answer.body)
+        assert secrets_in(answer, things, fields) == [], name
+
+    events = filled(EVENTS, things)
+    assert [(await each.get(events)).status for each in (nobody, rival, ada.acting_as(roles=()))] == [401, 404, 200]
+    assert await changes_to_acme(ada.served) == before
+
+
+async def test_each_listed_role_is_enough(ada):
+    for operation in operations().values():
+        for role in {*roles_of(operation), "platform_admin"}:
+            route = filled(operation.route, dict.fromkeys(operation.input.model_fields, "1"))
+            answer = await ada.acting_as(roles=[role]).send(operation.method, f"/v1{route}?unknown=1")
+            assert answer.status == 400, (operation.name, role)
+
+
+async def visit(who, method, route, things):
+    """With every field that a page might read, and as the portal's own form would send them."""
+    known = {"name": "junit.xml", "anything": "absent", "step": "details"} | things
+    if "/next-replies/" in route:
+        known["run_id"] = things["next_reply_id"]
+    fields = {name: str(known[name]) for name in ("suite_id", "run_id", "case_id", "attempt")}
+    if method == "GET":
+        return await who.get(filled(route, known), **fields), known
+    form = fields | {name: known[name] for name in ("waiver_id", "rule_id", "reason", "note")}
+    form |= {"csrf": CSRF, "question": "Why?", "amount": "1"}
+    return await who.send("POST", filled(route, known), {"Cookie": f"thrice_csrf={CSRF}"}, data=form), known
+
+
+async def test_every_page_with_no_token_the_wrong_role_and_another_tenant(ada, things):
+    pages = [route for route in routes(ada.served) if route[1].startswith("/quality/")]
+    nobody, reader = ada.holding(None), ada.acting_as("bob", roles=())
+    rival = ada.acting_as("eve", tenant="rival", roles=ADMIN)
+    before, refused, shown = await changes_to_acme(ada.served), 0, 0
+
+    for page in pages:
+        method, route = page
+        answer, sent = await visit(nobody, *page, things)
+        assert answer.status == (303 if method == "GET" else 401), page
+        assert method == "POST" or answer.headers["Location"].startswith("/quality/sign-in?next="), page
+        assert secrets_in(answer, things, sent) == [], page
+
+        answer, sent = await visit(reader, *page, things)
+        assert answer.status < 500, page
+        if answer.status == 403:
+            assert method == "POST", page
+            assert b"developer" in answer.body or b"platform_admin" in answer.body, page
+        refused += answer.status == 403
+        shown += bool(secrets_in(answer, things, sent))
+
+        answer, sent = await visit(rival, *page, things)
+        assert answer.status < 500, page
+        assert secrets_in(answer, things, sent) == [], page
+        if "{" in route:
+            assert answer.status in ((404,) if method == "GET" else (400, 404)), page
+
+        assert await changes_to_acme(ada.served) == before, page
+
+    # The same visits do reach the role checks, and do show a member what the rival must not see.
+    assert refused >= 10
+    assert shown >= 8
