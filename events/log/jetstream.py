@@ -70,6 +70,7 @@ async def connect_nats(url: str) -> Client:
 
 class JetStreamLog(EventLog):
     def __init__(self, nc: Client, identity: str, *, replicated: bool) -> None:
+        super().__init__()
         self.identity = identity
         self._nc, self._js, self._replicated = nc, nc.jetstream(timeout=REQUEST_S), replicated
         self._bodies = Bodies(nc)

@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections import OrderedDict
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import NamedTuple, cast
@@ -15,6 +16,8 @@ from thrice.events.values import digest, now
 
 BATCH_EVENTS = 500
 INLINE_BYTES = 256 * 1024
+_FRESH_EVENTS = 4 * BATCH_EVENTS
+_FRESH_BYTES = 4096
 
 
 class Stored(NamedTuple):
@@ -42,6 +45,10 @@ class EventLog(ABC):
     identity: str
     """Tells this log from any other, so that read models are never mixed."""
 
+    def __init__(self) -> None:
+        self._fresh: OrderedDict[bytes, Recorded[Event]] = OrderedDict()
+        """Small events that this process has just appended, by payload, which its projector need not decode."""
+
     async def append(self, tenant: str, subject: str, event: E, stamp: Stamp, *, routine: bool = False) -> Recorded[E]:
         """Raises `Taken`. Nobody is waiting to read a `routine` event, so it may reach followers in a later batch."""
         data = event.stored()
@@ -58,7 +65,12 @@ class EventLog(ABC):
         stored = await self._write_once(f"{tenant}.{subject}", payload, routine=routine)
         if stored.payload != payload:
             raise Taken(await self._decode(stored))
-        return Recorded(stored.position, id, tenant, subject, at, stamp, event)
+        recorded = Recorded(stored.position, id, tenant, subject, at, stamp, event)
+        if routine and len(data) <= _FRESH_BYTES:
+            self._fresh[payload] = recorded
+            if len(self._fresh) > _FRESH_EVENTS:
+                self._fresh.popitem(last=False)
+        return recorded
 
     async def get(self, tenant: str, subject: str, kind: type[E]) -> Recorded[E] | None:
         stored = await self._get(f"{tenant}.{subject}")
@@ -104,7 +116,7 @@ class EventLog(ABC):
             async for batch in batches:
                 events = []
                 for stored in batch:
-                    events.append(await self._decode(stored))
+                    events.append(self._fresh.pop(stored.payload, None) or await self._decode(stored))
                     # A large event ends its batch, so that memory holds one at a time.
                     if b'"dataref":"sha256:' in stored.payload[-90:]:
                         yield events

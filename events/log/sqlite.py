@@ -53,6 +53,7 @@ class _Write(NamedTuple):
 
 class SqliteLog(EventLog):
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self._path = path
         self._writes: list[_Write] = []
         self._news = asyncio.Event()
