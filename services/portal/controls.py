@@ -80,6 +80,11 @@ def _spell(value: Json, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent)
 
 
+def _without_blank_ends(typed: str) -> str:
+    """A stray Enter cannot be seen, and a rule would look for it in every reply."""
+    return typed.strip("\n")
+
+
 def _lines(typed: str) -> list[str]:
     return [line.strip() for line in typed.split("\n") if line.strip()]
 
@@ -146,8 +151,8 @@ def _one_a_line(widget: str, show: Callable[[Json], str], read: Callable[[str], 
 
 
 LINE = Notation("line", str, str.strip)
-TEXT = Notation("text", str, str)
-PATTERN = Notation("code", str, str)
+TEXT = Notation("text", str, _without_blank_ends)
+PATTERN = Notation("code", str, _without_blank_ends)
 NUMBER = Notation("number", lambda number: str(number).removesuffix(".0"), str.strip)
 CHECK = Notation("check", lambda on: "true" if on else "", bool)
 YES_OR_NO = Notation("choice", _spell, lambda typed: typed == "true")

@@ -40,10 +40,6 @@ def _money(language: Language, amount: Decimal | None) -> str:
     return format_currency(round(amount, places), CURRENCY, locale=language.value, decimal_quantization=False)
 
 
-def _exact_money(language: Language, amount: Decimal) -> str:
-    return format_currency(amount, CURRENCY, locale=language.value, decimal_quantization=False)
-
-
 def _number(language: Language, value: float | None) -> str:
     if value is None:
         return UNKNOWN
@@ -98,7 +94,6 @@ def templates(language: Language) -> Environment:
     )
     environment.filters |= {
         "money": partial(_money, language),
-        "exact_money": partial(_exact_money, language),
         "number": partial(_number, language),
         "percent": partial(_percent, language),
         "moment": partial(_moment, language),

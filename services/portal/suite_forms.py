@@ -157,7 +157,7 @@ def _carry_to_columns(before: Case, written: dict[str, Json]) -> None:
     columns = written.get("vars", {})
     for field, was in (("input", before.input), ("expected", before.expected)):
         mirrors = [name for name in columns if name in KNOWN_COLUMNS and columns[name] == before.vars.get(name) == was]
-        if mirrors and field in written:
+        if field in written and (field in mirrors or len(mirrors) == 1):
             columns[field if field in mirrors else mirrors[0]] = written[field]
 
 

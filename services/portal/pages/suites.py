@@ -80,13 +80,22 @@ async def show_suite(visit: Visit) -> web.Response:
         found=len(found),
         next_cursor=start + PAGE_SIZE if start + PAGE_SIZE < len(found) else None,
         columns=list(dict.fromkeys(name for case in cases for name in case.vars)),
+        first_words=_first_words,
         trend=await visit.call(GET_TREND, visit.path),
     )
 
 
+def _first_words(case: Case) -> str | None:
+    if caller := case.caller:
+        line = caller.goal or caller.script[0]
+        return line if isinstance(line, str) else line[0]
+    recorded = (message.content for each in case.recorded for message in each.messages if message.role == "user")
+    return case.input_text or next(recorded, None)
+
+
 def _matching(cases: Sequence[Case], wanted: str) -> list[Case]:
     def words(case: Case) -> str:
-        spoken = (case.caller.goal, *case.caller.script) if case.caller else (case.input_text,)
+        spoken = (case.caller.goal, *case.caller.script) if case.caller else (_first_words(case),)
         parts = (case.id, case.name, case.expected, *case.tags, *spoken, *case.vars.values())
         return "\n".join(as_text(part) for part in parts if part is not None).casefold()
 
@@ -106,7 +115,7 @@ async def save_case(visit: Visit) -> web.Response:
     after = suite_forms.read_case(before, visit.form)
     saved = await visit.call(SAVE_SUITE, suite_forms.with_case(suite, before, after, visit.form))
     place = suite.cases.index(before) if before else len(saved.cases) - 1
-    notice = visit.say("suite_pages.test_saved" if before else "catalog_pages.test_added", revision=saved.revision)
+    notice = visit.say("suite_pages.test_saved" if before else "suite_pages.test_added", revision=saved.revision)
     address = url(SUITES, suite.suite_id, cursor=place - place % PAGE_SIZE or None)
     return visit.redirect(f"{address}#test-{place}", notice=notice)
 

@@ -152,6 +152,7 @@
       control.setAttribute("aria-invalid", "true");
       control.setAttribute("aria-describedby", note.id);
       control.closest("label").after(note);
+      control.closest("details")?.setAttribute("open", "");
       return control.focus();
     }
     const buttons = all(".actions", form).findLast((row) => row.checkVisibility());
