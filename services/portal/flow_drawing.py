@@ -4,9 +4,10 @@ Rows of steps alternate with rows of branch labels. A line has a slot of its own
 straight through it, and bends only in the empty band between two rows. So it never crosses a box or a label.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -17,6 +18,7 @@ from thrice.services.views.release import Coverage
 MOST_STEPS = 120
 MOST_BRANCHES = 300
 
+_MOST_SLOTS = 2500
 _MARGIN = 16
 _BETWEEN = 7
 _LOOP = 30
@@ -95,45 +97,53 @@ def marked_branches(flow: Flow, coverage: Coverage | None) -> list[Branch]:
 
 
 def draw(flow: Flow, branches: list[Branch]) -> Drawing | None:
-    """Nothing for a flow that is too large to take in as a picture."""
+    """Nothing for a flow that is too large or too tangled to take in as a picture."""
     if len(flow.steps) > MOST_STEPS or len(branches) > MOST_BRANCHES:
         return None
-    return _Sheet(flow, branches).drawing()
+    return _draw(flow.start, tuple(flow.steps), tuple(branches))
+
+
+@lru_cache(maxsize=32)
+def _draw(start: str, steps: tuple[str, ...], branches: tuple[Branch, ...]) -> Drawing | None:
+    """Remembered, since the page is read again for each step that is chosen."""
+    sheet = _Sheet(start, steps, branches)
+    return sheet.drawing() if len(sheet.row_of) <= _MOST_SLOTS else None
 
 
 def _step_size(name: str) -> Point:
-    """Text is measured roughly. The browser wraps it, and cuts what does not fit."""
-    width = 28 + 8 * len(name)
-    return (max(width, 124), 50) if width <= 188 else (188, 66)
+    """Text is measured roughly. The browser wraps it, and cuts what does not fit.
+
+    No step is lower than the tallest label, as that of a loop stands beside it in its row.
+    """
+    width = 24 + 8.4 * len(name)
+    return (max(2 * round(width / 2), 132), 52) if width <= 188 else (188, 66)
 
 
 def _label_size(branch: Branch) -> Point:
-    text = 6.4 * len(branch.condition)
-    lines = 2 if text > 112 else 1 if text else 0
-    figures = {Mark.UNKNOWN: 12, Mark.TESTED: 48, Mark.FAILING: 104, Mark.UNTRIED: 92}[branch.mark]
+    text = 6.8 * len(branch.condition)
+    lines = 2 if text > 120 else 1 if text else 0
+    figures = {Mark.UNKNOWN: 12, Mark.TESTED: 92, Mark.FAILING: 112, Mark.UNTRIED: 92}[branch.mark]
+    figures += 8 * (len(str(branch.attempts)) + len(str(branch.failures)) - 2)
     width = 2 * round(max(min(text if lines < 2 else text * 0.65, 120), figures) / 2) + 16
     return width, 8 + 14 * lines + (0 if branch.mark is Mark.UNKNOWN else 15)
 
 
 class _Sheet:
-    def __init__(self, flow: Flow, branches: list[Branch]) -> None:
-        rank = ranks(flow.start, {name: step.branches for name, step in flow.steps.items()})
+    def __init__(self, start: str, steps: Sequence[str], branches: Sequence[Branch]) -> None:
+        rank = ranks(start, {name: [each.destination for each in branches if each.origin == name] for name in steps})
         self.rows: list[list[Slot]] = [[] for _ in range(2 * max(rank.values()) + 1)]
         self.row_of: dict[Slot, int] = {}
         self.sizes: dict[Slot, Point] = {}
         self.lanes: dict[tuple[int, str, Mark], Slot] = {}
-        self.steps = {name: self._slot(2 * rank[name], _step_size(name)) for name in flow.steps}
+        self.steps = {name: self._slot(2 * rank[name], _step_size(name)) for name in steps}
         self.loops = [branch for branch in branches if branch.origin == branch.destination]
         for loop in self.loops:
             self.steps[loop.origin].right += _LOOP + _label_size(loop)[0]
         self.routes = {branch: self._route(branch) for branch in branches if branch.origin != branch.destination}
-        self.width = arrange(self.rows) + 2 * _MARGIN
-        for slot in self.row_of:
-            slot.x += _MARGIN
-        self.spans = self._spans()
+        self.spans: list[Point] = []
 
     def _slot(self, row: int, size: Point) -> Slot:
-        slot = Slot(size[0] / 2 + _BETWEEN, size[0] / 2 + _BETWEEN)
+        slot = Slot(size[0] / 2 + _BETWEEN, size[0] / 2 + _BETWEEN, is_lane=size == (0, 0))
         self.rows[row].append(slot)
         self.row_of[slot], self.sizes[slot] = row, size
         return slot
@@ -165,6 +175,10 @@ class _Sheet:
         return spans
 
     def drawing(self) -> Drawing:
+        across = arrange(self.rows) + 2 * _MARGIN
+        for slot in self.row_of:
+            slot.x += _MARGIN
+        self.spans = self._spans()
         steps = {name: self._box(slot) for name, slot in self.steps.items()}
         ports = self._ports()
         lines = [Line(each, self._box(route[1]), self._points(route, ports)) for each, route in self.routes.items()]
@@ -173,7 +187,7 @@ class _Sheet:
             side, middle = box.x + box.width, box.y + box.height / 2
             label = Box(side + _LOOP - 2, middle - height / 2, width, height)
             lines.append(Line(loop, label, [(side, middle + 10), (side, middle - 10)]))
-        return Drawing(self.width, self.spans[-1][1] + _MARGIN, steps, lines)
+        return Drawing(across, self.spans[-1][1] + _MARGIN, steps, lines)
 
     def _box(self, slot: Slot) -> Box:
         (width, height), (top, bottom) = self.sizes[slot], self.spans[self.row_of[slot]]

@@ -4,10 +4,12 @@ from bisect import bisect_right, insort
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
-from statistics import fmean
+from math import inf
+from statistics import fmean, median_low
 
 _ORDERING_SWEEPS = 12
 _PLACING_SWEEPS = 40
+_STRAIGHTENING_SWEEPS = 8
 
 
 @dataclass(eq=False)
@@ -19,6 +21,8 @@ class Slot:
     x: float = 0
     above: list["Slot"] = field(default_factory=list)
     below: list["Slot"] = field(default_factory=list)
+    is_lane: bool = False
+    """It holds nothing but a line that passes through."""
 
     def join(self, lower: "Slot") -> None:
         if lower not in self.below:
@@ -61,6 +65,7 @@ def arrange(rows: list[list[Slot]]) -> float:
     for sweep in range(_PLACING_SWEEPS):
         for row in reversed(rows) if sweep % 2 else rows:
             _place(row, [_pull_on(slot) for slot in row])
+    _straighten(rows)
     edge = min(row[0].x - row[0].left for row in rows if row)
     for row in rows:
         for slot in row:
@@ -69,6 +74,23 @@ def arrange(rows: list[list[Slot]]) -> float:
 
 
 def _order(rows: list[list[Slot]]) -> None:
+    """Sweeps settle on an order near the one that they start from, so they start from three."""
+    starts = [[list(row) for row in rows], _depth_first(rows, 1), _depth_first(rows, -1)]
+    rows[:] = min(map(_untangled, starts), key=_crossings)
+
+
+def _depth_first(rows: list[list[Slot]], way: int) -> list[list[Slot]]:
+    """An order in which no lines of a tree cross, from the top or from the bottom."""
+    met: dict[Slot, int] = {}
+    waiting = [slot for row in rows[::way] for slot in row][::-1]
+    while waiting:
+        if (slot := waiting.pop()) not in met:
+            met[slot] = len(met)
+            waiting += reversed(slot.below if way > 0 else slot.above)
+    return [sorted(row, key=met.__getitem__) for row in rows]
+
+
+def _untangled(rows: list[list[Slot]]) -> list[list[Slot]]:
     best, fewest = [list(row) for row in rows], _crossings(rows)
     for sweep in range(_ORDERING_SWEEPS):
         downward = sweep % 2 == 0
@@ -81,7 +103,7 @@ def _order(rows: list[list[Slot]]) -> None:
             _swap_neighbours(row, _places(upper) | _places(lower), on_a_tie=sweep % 4 >= 2)
         if (crossings := _crossings(rows)) < fewest:
             best, fewest = [list(row) for row in rows], crossings
-    rows[:] = best
+    return best
 
 
 def _swap_neighbours(row: list[Slot], place: Mapping[Slot, int], *, on_a_tie: bool) -> None:
@@ -133,3 +155,43 @@ def _place(row: Sequence[Slot], pulls: Sequence[tuple[float, float]]) -> None:
     starts = (at for at, _, size in pools for _ in range(size))
     for slot, start, offset in zip(row, starts, offsets, strict=False):
         slot.x = start + offset
+
+
+def _straighten(rows: Sequence[Sequence[Slot]]) -> None:
+    """A long line would hug each row that it passes. This puts as much of it in one column as there is room for."""
+    on_the_left = {slot: other for row in rows for other, slot in pairwise(row)}
+    on_the_right = {other: slot for slot, other in on_the_left.items()}
+    chains = _chains(rows)
+    for chain in chains * _STRAIGHTENING_SWEEPS:
+        stretch: list[Slot] = []
+        low, high = -inf, inf
+        for slot in chain:
+            before, after = on_the_left.get(slot), on_the_right.get(slot)
+            least = before.x + before.right + slot.left if before else -inf
+            most = after.x - after.left - slot.right if after else inf
+            if stretch and max(low, least) > min(high, most):
+                _align(stretch, low, high)
+                stretch, low, high = [], -inf, inf
+            stretch.append(slot)
+            low, high = max(low, least), min(high, most)
+        _align(stretch, low, high)
+
+
+def _align(slots: Sequence[Slot], low: float, high: float) -> None:
+    x = min(max(median_low(slot.x for slot in slots), low), high)
+    for slot in slots:
+        slot.x = x
+
+
+def _chains(rows: Sequence[Sequence[Slot]]) -> list[list[Slot]]:
+    """The slots that one line runs through. Where lanes merge, the chain of the longest goes on."""
+    chains: list[list[Slot]] = []
+    ending_at: dict[Slot, list[Slot]] = {}
+    for slot in (slot for row in rows for slot in row):
+        leading_here = [ending_at[upper] for upper in slot.above if len(upper.below) == 1]
+        if leading_here and (slot.is_lane or len(slot.above) == 1):
+            ending_at[slot] = max(leading_here, key=len)
+        else:
+            chains.append(ending_at.setdefault(slot, []))
+        ending_at[slot].append(slot)
+    return chains

@@ -1,7 +1,7 @@
 /* Keeps what was typed for one step while another is on show, and keeps the chosen step in sight. */
 {
   const unsaved = new Map();
-  let inSight;
+  let saving, inSight;
 
   function markUnsaved() {
     const editor = document.querySelector(".target-editor");
@@ -23,6 +23,17 @@
     if (typed.get("new_branch") || typed.get("new_condition")) form.querySelector("details")?.setAttribute("open", "");
   }
 
+  function awaitAnswer(form) {
+    saving = form;
+    form.addEventListener("thrice:answered", answered, { once: true });
+  }
+
+  function answered({ target: form, detail }) {
+    saving = null;
+    if (!detail.refused) unsaved.delete(form.id);
+    markUnsaved();
+  }
+
   function bringIntoSight(step) {
     const sheet = step.closest(".flow-sheet");
     const view = `${step.title} ${sheet.className}`;
@@ -37,7 +48,7 @@
 
   function settleTarget() {
     const editor = document.querySelector(".target-editor");
-    if (unsaved.has(editor?.id)) restore(editor, unsaved.get(editor.id));
+    if (unsaved.has(editor?.id) && editor !== saving) restore(editor, unsaved.get(editor.id));
     markUnsaved();
     document.querySelector(".step-picker")?.reset();
     const step = document.querySelector(".flow-step[aria-current]");
@@ -46,8 +57,7 @@
 
   const isEditor = (form) => form?.matches(".target-editor");
   document.addEventListener("input", ({ target }) => isEditor(target.form) && remember(target.form));
-  document.addEventListener("submit", ({ target }) => isEditor(target) && unsaved.delete(target.id));
-  document.addEventListener("thrice:answered", ({ target, detail }) => isEditor(target) && detail.refused && remember(target));
+  document.addEventListener("submit", ({ target }) => isEditor(target) && awaitAnswer(target));
   document.addEventListener("thrice:updated", settleTarget);
   addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
   settleTarget();
