@@ -1,3 +1,4 @@
+import asyncio
 import tempfile
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from servers import PostgresServer
-from support.doors import CREDITS, PATIENCE_S, RUNS, SUITES, Http
+from support.doors import CREDITS, PATIENCE_S, RUNS, SUITES, Http, next_json, on_the_bus
 from support.reviews import shop
 from support.service_fixtures import serving
 from thrice.events.refusals import InvalidRequest
@@ -42,7 +43,7 @@ async def test_a_process_without_the_api_role_serves_only_its_probes(embedded_se
         assert (draining.status, draining.body["checks"]["process"]) == (503, "draining")
 
 
-async def test_without_postgres_the_service_is_alive_and_not_ready(tmp_path, nats_server):
+async def test_without_postgres_the_service_is_not_ready_and_the_bus_waits(tmp_path, nats_server, caplog):
     with tempfile.TemporaryDirectory(prefix="thrice-") as folder, PostgresServer(Path(folder), fsync=False) as postgres:
         async with serving({"folder": tmp_path, "nats_url": nats_server.url, "postgres_url": postgres.url}) as served:
             ada = await Http.to(served)
@@ -60,6 +61,14 @@ async def test_without_postgres_the_service_is_alive_and_not_ready(tmp_path, nat
             assert (Path(folder) / "password").read_text() not in read.message
             assert (await ada.holding(None).get("/healthz")).status == 200
             assert b'thrice_check_ok{check="store"} 0.0' in (await ada.get("/metrics")).body
+
+            async with on_the_bus(nats_server.url, ada.token) as bus:
+                waiting = await bus.publish("SaveSuite", shop())
+                async with asyncio.timeout(PATIENCE_S):
+                    while "a command is put off" not in caplog.text:
+                        await asyncio.sleep(0.01)
+                await asyncio.to_thread(postgres.start)
+                assert (await next_json(waiting))["result"]["revision"] == 1
 
 
 async def test_a_port_in_use_is_named(ada, embedded_settings):

@@ -21,6 +21,10 @@ from support.doors import (
 )
 from support.reviews import shop
 from support.service_fixtures import serving
+from thrice.events.values import now
+from thrice.services.bus.handling import Handling
+from thrice.services.bus.messages import Published
+from thrice.services.telemetry import Telemetry
 
 PAGE = Path(__file__).parents[3] / "docs" / "http-and-bus.md"
 
@@ -97,6 +101,25 @@ async def test_commands_sent_while_the_service_is_down_are_handled_in_order_when
             balances = [(await next_json(each))["result"]["balance"] for each in credited]
             assert balances == [str(number) for number in range(1, 11)]
             await until_handled(bus)
+
+
+async def test_a_command_delivered_twice_is_carried_out_once_even_without_a_key(ada):
+    handling = Handling(ada.served.app, ada.served.tokens, Telemetry())
+    headers, arrived_at = {"Authorization": f"Bearer {ada.token}"}, now()
+    command = Published(7, "thrice.commands.acme.CreditBalance", headers, b'{"amount": "5"}')
+
+    answers = [
+        await handling.answer(each, arrived_at, 10_000) for each in (command, command, replace(command, sequence=8))
+    ]
+
+    assert [json.loads(answer)["result"]["balance"] for answer in answers] == ["5", "5", "10"]
+
+
+async def test_commands_are_taken_again_after_nats_restarts(ada, nats_server):
+    await asyncio.to_thread(nats_server.restart)
+
+    async with on_the_bus(nats_server.url, ada.token) as bus:
+        assert (await bus.ask("CreditBalance", {"amount": "5"}))["result"]["balance"] == "5"
 
 
 async def test_a_key_holds_across_both_doors(ada, bus):
