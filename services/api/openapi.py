@@ -3,7 +3,7 @@
 import ast
 import inspect
 import json
-import textwrap
+import sys
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
@@ -129,9 +129,15 @@ def _field(place: str, name: str, schema: JsonSchemaValue) -> dict[str, Json]:
 
 
 def _events(changes: dict[str, Json]) -> dict[str, Json]:
+    data = changes["responses"][200]["content"]["application/json"]["schema"]
+    fields = {
+        "id": _TEXT,
+        "event": {"enum": ["changes", "finished"]},
+        "data": _TEXT | {"contentMediaType": "application/json", "contentSchema": data},
+    }
     stream = {
-        "description": "Events named `changes`, then one named `finished`. The data of each is a `Changes`.",
-        "content": {live.CONTENT_TYPE: {"schema": _TEXT}},
+        "description": "Events named `changes`, then one named `finished`. The schema is that of each event.",
+        "content": {live.CONTENT_TYPE: {"schema": {"type": "object", "required": [*fields], "properties": fields}}},
     }
     return changes | {
         "operationId": "FollowRun",
@@ -161,7 +167,7 @@ class _Described(GenerateJsonSchema):
         described = super().model_schema(schema)
         fields = described.get("properties", {})
         for model in schema["cls"].__mro__:
-            for name, text in _field_docstrings(model).items():
+            for name, text in _field_docstrings(model.__module__).get(model.__name__, {}).items():
                 if name in fields:
                     fields[name].setdefault("description", text)
         return described
@@ -175,13 +181,15 @@ class _Described(GenerateJsonSchema):
 
 
 @cache
-def _field_docstrings(model: type) -> dict[str, str]:
-    if not model.__module__.startswith("thrice.") or "[" in model.__name__:
+def _field_docstrings(module: str) -> dict[str, dict[str, str]]:
+    """By class, then by field."""
+    if not module.startswith("thrice."):
         return {}
-    docstrings = {}
-    for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(model)))):
-        for pair in pairwise(node.body) if isinstance(node, ast.ClassDef) else ():
-            match pair:
-                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
-                    docstrings[name] = inspect.cleandoc(text)
+    docstrings: dict[str, dict[str, str]] = {}
+    for node in ast.parse(inspect.getsource(sys.modules[module])).body:
+        if isinstance(node, ast.ClassDef):
+            for pair in pairwise(node.body):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                        docstrings.setdefault(node.name, {})[name] = inspect.cleandoc(text)
     return docstrings

@@ -100,9 +100,7 @@ class RemoteClient:
                 content = await response.read()
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             cause = error.strerror if isinstance(error, aiohttp.ClientConnectorError) else "no answer"
-            message = (
-                f"Thrice cannot be reached at {self._server} ({cause}). Check the address, and that it is up."
-            )
+            message = f"Thrice cannot be reached at {self._server} ({cause}). Check the address, and that it is up."
             raise _Outage(Unavailable(message), arrived=False) from error
         except (aiohttp.ClientError, TimeoutError) as error:
             doubt = " The command may have been carried out." if isinstance(operation, Command) else ""
