@@ -28,7 +28,6 @@ from thrice.services.operations.runs import START_RUN, STOP_RUN
 from thrice.services.operations.suites import SAVE_SUITE
 from thrice.services.reports.cases import every_case
 from thrice.services.settings import Settings, load_settings
-from thrice.services.step.host import hosting
 
 _Path: TypeAlias = str | os.PathLike[str]
 
@@ -108,9 +107,8 @@ def _read(suite: object) -> Suite:
 
 @asynccontextmanager
 async def _local_client(settings: Settings, functions: Mapping[str, Agent]) -> AsyncIterator[Client]:
-    with hosting() as host:
-        async with open_app(settings, functions=functions) as host.app:
-            yield LocalClient(host.app, Principal.system_user())
+    async with open_app(settings, functions=functions) as app:
+        yield LocalClient(app, Principal.system_user())
 
 
 async def _see_through(client: Client, start: StartRun) -> Result:

@@ -47,11 +47,11 @@ async def step(
 
 
 async def _answer(request: EvaluationStep) -> StepItems:
-    called_from_here = request.attempt is not None and request.attempt == current_header.get()
-    if called_from_here and (host := current_host.get()) and host.app:
+    if request.attempt is not None and request.attempt == current_header.get():
+        host = current_host.get()
         # A plain function is called in a thread, and the app may be used only on its own loop.
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_on(host.app, request), host.loop))
-    if not called_from_here and (service := named_service()):
+    if service := named_service():
         async with service as client:
             return await client.call(EVALUATION_STEP, request)
     if not request.attempt and not request.parameters.asks_a_model:

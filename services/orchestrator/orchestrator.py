@@ -11,6 +11,7 @@ from thrice.events.refusals import Unavailable
 from thrice.events.values import now
 from thrice.projections.reservations import tenants_with_reservations
 from thrice.services.app import App
+from thrice.services.step.host import Host, current_host
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ class Orchestrator:
 
     async def run(self) -> None:
         """Returns once the process is draining and every job has been finished or handed back."""
+        current_host.set(Host(self._app, asyncio.get_running_loop()))
         async with asyncio.TaskGroup() as tasks:
             duties = [tasks.create_task(self._take_jobs(tasks))]
             if self._app.serving:
