@@ -39,12 +39,12 @@ async def list_targets(visit: Visit) -> web.Response:
 async def show_target(visit: Visit) -> web.Response:
     status = await visit.call(GET_STATUS, visit.path)
     ref = Ref.parse(status.target)
-    target = await _saved(visit, status.target)
-    tabs = [*(["flow"] if target and target.flow else []), *(["prompt"] if target else []), "test"]
-    live = draft = None
+    target = live = draft = None
+    tabs = ["test"]
     if ref.needs_definition:
-        tabs.append("versions")
+        target = await visit.call(GET_TARGET, {"target": status.target})
         live, draft = await _saved(visit, ref.at(LIVE)), await _saved(visit, ref.at(DRAFT))
+        tabs = [*(["flow"] if target.flow else []), "prompt", "test", "versions"]
     tab = visit.query["tab"] if visit.query.get("tab") in tabs else tabs[0]
     shown: dict[str, object] = {}
     if tab == "flow" and target and target.flow:

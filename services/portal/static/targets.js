@@ -40,7 +40,7 @@
     if (view === inSight) return;
     inSight = view;
     const [box, frame] = [step.getBoundingClientRect(), sheet.getBoundingClientRect()];
-    const isAcross = box.left >= frame.left && box.right <= frame.right;
+    const isAcross = box.left - frame.left > box.width && frame.right - box.right > box.width;
     const isDown = box.top >= frame.top && box.bottom <= Math.min(frame.bottom, Math.max(innerHeight, frame.top + 300));
     if (!isAcross) sheet.scrollLeft += (box.left + box.right - frame.left - frame.right) / 2;
     if (!isDown) sheet.scrollTop += box.top - frame.top - frame.height / 3;
