@@ -47,7 +47,8 @@ def read_delimited(name: str, text: str, known: Collection[str], usual_separator
     for line, cells in body:
         if len(cells) != len(columns) and (len(cells) < len(columns) or width(cells) > len(columns)):
             raise InvalidRequest(f"{name}, line {line}: {_misfit(cells, len(columns), reading.separator)}")
-    return Table(name, "line", columns, [(line, dict(zip(columns, cells, strict=False))) for line, cells in body])
+    named = [(line, dict(zip(columns, cells, strict=False))) for line, cells in body]
+    return Table(name, "line", columns, named, header_line)
 
 
 def _try(top: str, separator: str, known: Collection[str]) -> _Reading:

@@ -24,7 +24,7 @@ def read_table(source: Source, known: Collection[str], sheet: str | None = None,
         raise InvalidRequest(f'{source.name}: only a workbook has sheets. Remove "sheet".')
     text = source.text(encoding, _OTHER_ENCODING)
     if source.extension in JSON_EXTENSIONS:
-        return as_table(source.name, *read_values(source.name, text))
+        return as_table(source.name, *read_values(source.name, text), known)
     if "\0" in text.partition("\n")[0]:
         raise InvalidRequest(f"{source.name}, line 1: this is not {encoding} text. {_OTHER_ENCODING}")
     return read_delimited(source.name, text, known, _SEPARATORS[source.extension])

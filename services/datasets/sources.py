@@ -1,6 +1,8 @@
 """A file that a user gave, from disk or from an upload, within the size limit."""
 
+import re
 from dataclasses import dataclass
+from json import JSONDecodeError
 from pathlib import Path, PurePath
 from typing import Self
 
@@ -9,16 +11,40 @@ from thrice.events.parsing import parse_json
 from thrice.events.refusals import InvalidRequest, Refusal, TooLarge
 from thrice.events.values import Json
 
+REMOVE_THE_FENCE = "Remove the lines of ``` around it."
+RETYPE_THE_SPACE = "A no-break space, as copied from a web page, stands for a space. Type it again."
+
 
 def too_large(what: str) -> TooLarge:
     return TooLarge(f"{what} more than {MAX_SUITE_BYTES // MB} MB, which is the limit.", limit=MAX_SUITE_BYTES)
 
 
-def json_at(place: str, body: bytes | str) -> Json:
+def json_at(name: str, text: str, line: int | None = None) -> Json:
+    """`line` is given when the text is one line of the file."""
     try:
-        return parse_json(body)
+        return parse_json(text)
     except Refusal as refusal:
-        raise type(refusal)(f"{place}: {refusal.message}", **refusal.details) from None
+        problem = refusal.message
+        if isinstance(error := refusal.__context__, JSONDecodeError):
+            line = line or error.lineno
+            problem = f"this is not valid JSON ({error.msg}: column {error.colno}). {_json_cure(text, error.pos)}"
+        place = f"{name}, line {line}" if line else name
+        raise type(refusal)(f"{place}: {problem}", **refusal.details) from None
+
+
+def _json_cure(text: str, position: int) -> str:
+    before, here = text[:position].rstrip()[-1:], text[position : position + 1]
+    if here == "`":
+        return REMOVE_THE_FENCE
+    if here in ("/", "#"):
+        return "JSON has no comments: remove this one."
+    if here == "\N{NO-BREAK SPACE}":
+        return RETYPE_THE_SPACE
+    if here in ("'", "“", "‘"):
+        return 'Put text in straight double quotes (").'
+    if (before == "," and here in ("]", "}")) or re.match(r",\s*(?:[\]}]|$)", text[position:]):
+        return "Remove the comma after the last item."
+    return "Check the quotes, commas and brackets there."
 
 
 @dataclass(frozen=True)

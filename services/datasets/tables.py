@@ -25,6 +25,7 @@ class Table:
     columns: dict[str, str]
     """Each column's name, and how the file spells it."""
     rows: list[tuple[int, Row]]
+    header_number: int = 0
 
     def place(self, index: int) -> str:
         return f"{self.name}, {self.unit} {self.rows[index][0]}"

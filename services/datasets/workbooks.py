@@ -22,6 +22,7 @@ from thrice.services.datasets.tables import (
     Table,
     find_header,
     name_columns,
+    recognised,
     too_many_rows,
     width,
     within_limit,
@@ -54,7 +55,7 @@ def read_workbook(source: Source, sheet_name: str | None, known: Collection[str]
     names = chain(in_use(header), [""] * sum(index >= len(header) for index in order))
     columns = name_columns(f"{source.name}, row {header_row}", names)
     rows = [(number, dict(zip_longest(columns, in_use(cells), fillvalue=""))) for number, cells in body]
-    return Table(source.name, "row", columns, rows)
+    return Table(source.name, "row", columns, rows, header_row)
 
 
 def _header_and_body(source: Source, sheet_name: str | None, known: Collection[str]) -> list[tuple[int, Cells]]:
@@ -63,13 +64,26 @@ def _header_and_body(source: Source, sheet_name: str | None, known: Collection[s
         if sum(member.file_size for member in archive.infolist()) > MAX_SUITE_BYTES:
             raise too_large(f"{source.name}: unpacked, the workbook holds")
     workbook = openpyxl.load_workbook(io.BytesIO(source.body), read_only=True, data_only=True, keep_links=False)
-    for sheet in _candidates(source.name, workbook.worksheets, sheet_name):
+    sheets = _candidates(source.name, workbook.worksheets, sheet_name)
+    if len(sheets) > 1:
+        sheets = [next((sheet for sheet in sheets if _has_known_columns(sheet, known)), sheets[0]), *sheets]
+    for sheet in sheets:
         _screen(source.name, sheet)
         rows = _rows(sheet)
-        if top := list(islice(rows, ROWS_SAMPLED)):
-            header, *below = top[find_header([cells for _, cells in top], known) :]
-            return [header, *within_limit(source.name, chain(below, rows))]
+        if top := _from_header(rows, known):
+            return [top[0], *within_limit(source.name, chain(top[1:], rows))]
     return [(1, [])]
+
+
+def _from_header(rows: Iterator[tuple[int, Cells]], known: Collection[str]) -> list[tuple[int, Cells]]:
+    """The header and the first rows under it."""
+    top = list(islice(rows, ROWS_SAMPLED))
+    return top[find_header([cells for _, cells in top], known) :] if top else []
+
+
+def _has_known_columns(sheet: Any, known: Collection[str]) -> bool:
+    """Tells the data from a sheet of notes before it."""
+    return any(recognised(header, known) for _, header in _from_header(_rows(sheet), known)[:1])
 
 
 def _candidates(name: str, sheets: list[Any], wanted: str | None) -> list[Any]:

@@ -30,6 +30,8 @@ def _from_json(source: Source) -> list[Json]:
         for column in _COLUMNS:
             if any(column in row for row in rows):
                 return [row.get(column) for row in rows]
+    if source.extension == ".json" and len(values) == 1 and source.text().lstrip().startswith("{"):
+        raise InvalidRequest(f'{source.name}: outputs are a list in the order of the cases, as in ["Yes", "No"].')
     return values
 
 
@@ -47,7 +49,7 @@ def _from_table(source: Source) -> list[Json]:
 
 def _refuse_gaps(table: Table, column: str) -> None:
     """Skipping an empty row that stands for a case would hand every later output to the wrong case."""
-    for (number, row), (following, _) in pairwise(table.rows):
+    for (number, row), (following, _) in pairwise([(table.header_number, {column: ""}), *table.rows]):
         after = number + 1 + (row[column].count("\n") if table.unit == "line" else 0)
         if following > after:
             raise InvalidRequest(

@@ -14,7 +14,7 @@ from thrice.events.definitions.metrics import MetricKind
 from thrice.events.definitions.placeholders import names_in
 from thrice.events.definitions.suites import Suite
 from thrice.events.limits import MAX_CASES
-from thrice.events.parsing import Place, parse, spell_place
+from thrice.events.parsing import Place, ProblemAt, parse, spell_place
 from thrice.events.refusals import InvalidRequest, TooLarge
 from thrice.events.values import Json
 from thrice.services.datasets.sources import Source, json_at
@@ -151,9 +151,23 @@ def _with_data_set(data: dict[str, Json], given: Json, locate: _Locate, fetch: _
                 return found.table.place(index - len(written))
         return locate(place)
 
+    _bind_rules(data.get("rules"), found, locate)
     suite = parse(Suite, data | {"cases": written + found.cases}, in_either_file)
     _require_compared_columns(suite, found)
     return LoadedSuite(suite, found.mapping)
+
+
+def _bind_rules(rules: Json, found: "DataSetCases", locate: _Locate) -> None:
+    from thrice.services.datasets.placeholders import columns_named
+
+    try:
+        named = columns_named(rules if isinstance(rules, list) else (), found.table)
+    except ProblemAt as problem:
+        raise InvalidRequest(f"{locate(problem.place)}: {problem}", field=spell_place(problem.place)) from None
+    # A key that a row of JSON leaves out is an empty cell. Any case has an "expected", with a value or not.
+    for column in named - {"expected"}:
+        for case in found.cases:
+            case["vars"].setdefault(column, None)
 
 
 def _require_compared_columns(suite: Suite, found: "DataSetCases") -> None:

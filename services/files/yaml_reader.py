@@ -10,11 +10,12 @@ from thrice.events.limits import MAX_CASES, MAX_NESTING, MAX_SUITE_BYTES
 from thrice.events.parsing import Place
 from thrice.events.refusals import InvalidRequest, Refusal, TooLarge
 from thrice.events.values import Json
-from thrice.services.datasets.sources import too_large
+from thrice.services.datasets.sources import REMOVE_THE_FENCE, RETYPE_THE_SPACE, too_large
 from thrice.services.files.yaml_types import NOT_ONLY_TEXT, Unquoted
 
 _BYTES_AROUND_A_VALUE = len('"",')
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("map", "seq", "str")} | {None, "!"}
+_NO_BREAK_SPACE = re.compile(r"[ -]*(?:\w+:)?\xa0")
 _TOO_DEEP = f"this is nested more than {MAX_NESTING} deep, which is the limit."
 _QUOTE_PLACEHOLDERS = 'Put quotes around text with a placeholder, as in "{{ name }}".'
 
@@ -135,8 +136,15 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     unclosed = "quoted scalar" in context or "flow" in context or "simple key" in context
     mark = error.context_mark if unclosed else error.problem_mark
     number = mark.line if mark else 0
-    line = "".join(text.split("\n", number + 1)[number : number + 1])
-    if re.match(r"[ -]*\t", line):
+    lines = text.split("\n", number + 1)[: number + 1]
+    line = "".join(lines[number:])
+    # The parser takes such a line for text, and only stumbles further down.
+    for index, each in enumerate(lines[-2:], len(lines[:-2])):
+        if _NO_BREAK_SPACE.match(each):
+            return f"{index + 1}: this is not valid YAML. {RETYPE_THE_SPACE}"
+    if line.startswith("```"):
+        cure = REMOVE_THE_FENCE
+    elif re.match(r"[ -]*\t", line):
         cure = "Indent with spaces, not tabs."
     elif "escape" in problem or "hexdecimal" in problem:
         cure = "Put single quotes around text with a backslash."

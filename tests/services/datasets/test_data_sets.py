@@ -11,6 +11,7 @@ from thrice.events.refusals import InvalidRequest, TooLarge
 from thrice.services.datasets.formats import read_table
 from thrice.services.datasets.sources import Source
 from thrice.services.files.suites import parse_suite, suite_from
+from thrice.services.scoring.filling import Unfillable, filled
 
 
 def cases_in(body, name="cases.csv", **options):
@@ -18,12 +19,16 @@ def cases_in(body, name="cases.csv", **options):
     return parse_suite(suite.encode(), "s.json", (name, body.encode() if isinstance(body, str) else body)).suite.cases
 
 
-def workbook(*rows, number_format=None):
+def workbook(*rows, number_format=None, notes=()):
     book, saved = openpyxl.Workbook(), io.BytesIO()
     for row in rows:
         book.active.append(row)
     if number_format:
         book.active["A2"].number_format = number_format
+    if notes:
+        sheet = book.create_sheet("Notes", 0)
+        for note in notes:
+            sheet.append([note])
     book.save(saved)
     return saved.getvalue()
 
@@ -39,6 +44,14 @@ def workbook(*rows, number_format=None):
         ("c.tsv", "Tests\t\ninput\texpected\na, b\t007\nc\té"),
         ("c.jsonl", '{"Input": "a, b", "expected": "007"}\n\n{"input": "c", "expected": "é"}'),
         ("c.jsonl", '[\n{"input": "a, b", "expected": "007"},\n{"input": "c", "expected": "é"}]'),
+        ("c.jsonl", '{"input": "a, b", "expected": "007"}\r{"input": "c", "expected": "é"}\r'),
+        ("c.json", '{"v": 1, "data": [{"input": "a, b", "expected": "007"}, {"input": "c", "expected": "é"}]}'),
+        ("c.json", '{"input": ["a, b", "c"], "expected": ["007", "é"]}'),
+        ("c.json", '{"input": {"0": "a, b", "1": "c"}, "expected": {"0": "007", "1": "é"}}'),
+        (
+            "c.xlsx",
+            lambda: workbook(["input", "expected"], ["a, b", "007"], ["c", "é"], notes=["Read me", "Made today"]),
+        ),
         (
             "c.xlsx",
             lambda: workbook(["Tests"], [], [None, "Input", "Expected"], [None, "a, b", "007"], [None, "c", "é"]),
@@ -198,3 +211,48 @@ def test_csv_spectrum(shared_data):
     for path in paths:
         rows = [row for _, row in read_table(Source.read(path), ()).rows]
         assert rows == json.loads((shared_data / f"csv-spectrum/json/{path.stem}.json").read_bytes()), path.name
+
+
+def test_one_row_of_json_stays_one_case():
+    (case,) = cases_in('{"input": [{"role": "user", "content": "a"}], "tags": ["x"]}', "c.json")
+    assert (case.input_text, case.tags) == ("a", ("x",))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ('{"input": "a"}\n{"input": "b",}', "line 2: .* Remove the comma"),
+        ('[\n{"input": "a"},\n]', "line [23]: .* Remove the comma"),
+        ('// mine\n{"input": "a"}', "line 1: .* no comments"),
+        ('```json\n{"input": "a"}\n```', "line 1: .* Remove the lines of ```"),
+        ("{'input': 'a'}", "line 1: .* straight double quotes"),
+    ],
+)
+def test_json_as_people_type_it_is_refused_with_the_cure(body, message):
+    with pytest.raises(InvalidRequest, match=rf"^c\.jsonl, {message}"):
+        cases_in(body, "c.jsonl")
+
+
+def with_rule(rule, name, body):
+    return parse_suite(f"rules:\n  - not_contains: '{rule}'".encode(), "s.yaml", (name, body.encode())).suite
+
+
+@pytest.mark.parametrize(
+    ("column", "cure"),
+    [
+        ("Secret", "write {{ secret }}"),
+        ("card number", "write {{ card_number }}"),
+        ("price (EUR)", "Rename the column"),
+    ],
+)
+def test_a_rule_that_would_miss_its_column_is_refused(column, cure):
+    with pytest.raises(InvalidRequest, match=r"^s\.yaml:2: .* would stay as typed") as refusal:
+        with_rule(f"{{{{ {column} }}}}", "c.csv", f"input,{column}\na,b")
+    assert cure in refusal.value.message
+
+
+def test_a_key_that_a_row_leaves_out_has_no_value_for_a_rule():
+    suite = with_rule("{{ secret }}", "c.jsonl", '{"input": "a", "secret": "x"}\n{"input": "b"}')
+    assert filled(suite.rules[0], suite.cases[0]).not_contains.text == "x"
+    with pytest.raises(Unfillable):
+        filled(suite.rules[0], suite.cases[1])

@@ -32,7 +32,15 @@ def test_outputs_keep_their_order_and_their_gaps(saved, name, text):
 def test_a_gap_in_a_lone_column_is_refused_since_it_could_shift_the_outputs(saved):
     with pytest.raises(InvalidRequest, match=r"o\.csv, line 3: .* empty"):
         load_outputs(saved("o.csv", "output\na\n\nc\n"))
+    with pytest.raises(InvalidRequest, match=r"o\.csv, line 2: .* empty"):
+        load_outputs(saved("o.csv", "output\n\nb\nc\n"))
     assert load_outputs(saved("o.csv", 'output\n"a\nb"\nc\n\n')) == ["a\nb", "c"]
+
+
+def test_an_object_of_outputs_is_not_taken_for_the_first_cases_output(saved):
+    with pytest.raises(InvalidRequest, match="a list in the order of the cases"):
+        load_outputs(saved("o.json", '{"hours": "At noon", "price": "Free"}'))
+    assert load_outputs(saved("o.json", '[{"guests": 2}]')) == [{"guests": 2}]
 
 
 def test_a_table_without_outputs_lists_its_columns(saved):

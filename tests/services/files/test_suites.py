@@ -111,7 +111,7 @@ def test_a_bad_suite_names_the_place_and_the_cure(text, message):
 def test_a_bad_json_suite_names_the_place():
     with pytest.raises(InvalidRequest, match=r'suite.json, cases\[1\].imput: unknown key "imput"'):
         suite_in('{"cases": [{}, {"imput": "a"}]}', "suite.json")
-    with pytest.raises(InvalidRequest, match=r"suite.json: This is not valid JSON.*line 2"):
+    with pytest.raises(InvalidRequest, match=r"suite.json, line 2: this is not valid JSON"):
         suite_in('{"cases":\n[,]}', "suite.json")
 
 
@@ -201,3 +201,12 @@ def test_the_schema_accepts_the_short_forms_and_refuses_typos():
     schema.validate({"dataset": {"path": "a.xlsx", "sheet": 2026, "columns": {"input": "q"}}})
     for wrong in ({"rules": [{"contians": "a"}]}, {"cases": [{"imput": "a"}]}, {"attempts": 101}):
         assert not schema.is_valid(wrong)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("id:\xa0a\nname: b", ":1: .* no-break space"), ("```yaml\nid: a\n```", ":1: .* Remove the lines of ```")],
+)
+def test_yaml_that_was_pasted_names_what_came_with_it(text, message):
+    with pytest.raises(InvalidRequest, match=message):
+        suite_in(text)

@@ -1,0 +1,32 @@
+"""Rules that name a data set's columns. A placeholder that misses its column stays as typed, and checks nothing."""
+
+import re
+from collections.abc import Iterable
+
+from thrice.events.definitions.placeholders import names_in
+from thrice.events.definitions.transcripts import as_text
+from thrice.events.parsing import ProblemAt
+from thrice.events.values import Json
+from thrice.services.datasets.tables import Table, column_name
+
+_IN_BRACES = re.compile(r"\{\{([^{}]{1,200})\}\}")
+
+
+def columns_named(rules: Iterable[Json], table: Table) -> set[str]:
+    """Of a suite's rules as they are written. Raises `ProblemAt` for a column that is named but would not be filled."""
+    named = set()
+    for index, rule in enumerate(rules):
+        for found in _IN_BRACES.finditer(as_text(rule)):
+            if (column := column_name(found[1])) not in table.columns:
+                continue
+            if names_in(found[0]) != {column}:
+                raise ProblemAt(("rules", index), f"{found[0]} would stay as typed. {_cure(column, table)}")
+            named.add(column)
+    return named
+
+
+def _cure(column: str, table: Table) -> str:
+    placeholder, written = f"{{{{ {column} }}}}", table.columns[column]
+    if names_in(placeholder):
+        return f'For the column "{written}", write {placeholder}.'
+    return f'Rename the column "{written}" to letters, digits and "_", with a letter first.'
