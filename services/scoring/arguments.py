@@ -1,7 +1,23 @@
 """Whether a tool call's arguments are the ones that were asked for."""
 
-from thrice.events.parsing import Place
+from thrice.events.parsing import Place, parse_json
+from thrice.events.refusals import Refusal
 from thrice.events.values import Json
+
+
+class FilledText(str):
+    """A var's text, filled into an argument. A table has only text, so "2" also stands for the number 2."""
+
+    __slots__ = ()
+
+    def spells(self, value: Json) -> bool:
+        if isinstance(value, bool):
+            return self.strip().lower() == str(value).lower()
+        try:
+            number = parse_json(str(self))
+        except Refusal:
+            return False
+        return type(number) in (int, float) and bool(number == value)
 
 
 def matches_arguments(expected: Json, actual: Json) -> bool:
@@ -22,4 +38,6 @@ def first_difference(expected: Json, actual: Json) -> Place | None:
             if (inner := first_difference(value, actual[index])) is not None:
                 return (index, *inner)
         return None
-    return None if expected == actual and isinstance(expected, bool) == isinstance(actual, bool) else ()
+    if expected == actual and isinstance(expected, bool) == isinstance(actual, bool):
+        return None
+    return None if isinstance(expected, FilledText) and expected.spells(actual) else ()

@@ -9,6 +9,7 @@ from thrice.events.definitions.patterns import compiled
 from thrice.events.definitions.placeholders import fill, names_in
 from thrice.events.definitions.rules import Rule
 from thrice.events.values import Frozen, Json, Phrase, phrase
+from thrice.services.scoring.arguments import FilledText
 
 F = TypeVar("F", bound=Frozen)
 
@@ -73,7 +74,9 @@ def _fill_arguments(value: Json, values: dict[str, Json]) -> Json:
     text = _fill_text(value, values, may_be_blank=True)
     # A placeholder that stands alone keeps its value's type: `guests: "{{ guests }}"` asks for a number.
     alone = value.removeprefix("{{").removesuffix("}}").strip()
-    return values[alone] if alone in values and names_in(value) == {alone} else text
+    if alone not in values or names_in(value) != {alone}:
+        return text
+    return FilledText(text) if isinstance(values[alone], str) else values[alone]
 
 
 def _usable(pattern: str) -> str:

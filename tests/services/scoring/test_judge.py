@@ -193,3 +193,20 @@ async def test_an_unanswered_call_could_not_run_unless_it_was_forbidden():
 async def test_a_case_with_nothing_to_check_could_not_run_except_for_a_next_reply():
     assert (await judged([], BOOKING, metrics=["categorization"])).error
     assert (await judged([], BOOKING, run={"purpose": "next_reply"})).error is None
+
+
+@pytest.mark.parametrize(
+    ("cell", "sent", "fits"),
+    [
+        ("2", 2, True),
+        ("2", "2", True),
+        ("2.50", 2.5, True),
+        ("TRUE", True, True),
+        ("007", 7, False),
+        ("1", True, False),
+    ],
+)
+async def test_a_cell_in_an_argument_matches_the_number_that_it_spells(cell, sent, fits):
+    rule = {"calls": {"tool": "book", "arguments": {"guests": "{{ guests }}"}}}
+    result = await result_of(rule, called("book", {"guests": sent}), case={"vars": {"guests": cell}})
+    assert result.passed is fits
