@@ -1,6 +1,7 @@
 """Requests to the user's own systems: an agent over HTTP or in Python, and a tool's sandbox."""
 
 import json
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from thrice.services.endpoints.http import Http
 
 Transport: TypeAlias = Callable[[bytes, Mapping[str, str]], Awaitable[Json]]
+
+_WEB_PAGE = re.compile(rb"\s*+<(?:!doctype html|html)\b", re.IGNORECASE)
+_EVENT_STREAM = re.compile(rb"(?:(?:event|id|retry)?:.*+\n\r?\n?)*+(?:data:.*+\n)++(?:(?:event|id):.*+\n)*+\r?\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,11 +87,26 @@ def in_python(settings: Settings, name: str, function: Function, timeout_s: floa
 
 def _json_or_text(body: bytes) -> Json:
     try:
-        return parse_json(body)
+        # As a number, the plain text 12.50 would lose its last digit.
+        return body.decode().strip() if type(value := parse_json(body)) is float else value
     except InvalidRequest:
         pass
     try:
         # Python writes NaN for a score that it could not work out. That costs the score, not the whole answer.
         return parse_json(json.dumps(json.loads(body, parse_constant=lambda _: None)))
     except ValueError:
-        return body.decode(errors="replace")
+        return _plain_text(body)
+
+
+def _plain_text(body: bytes) -> str:
+    """Refuses what would be judged as the agent's words and is not."""
+    if _WEB_PAGE.match(body):
+        raise InvalidRequest(
+            "it is a web page. Check the URL and its sign-in, or send a page that is the reply as JSON."
+        )
+    if _EVENT_STREAM.match(body):
+        raise InvalidRequest("it is a stream of events. Ask the agent for its whole reply, without streaming.")
+    try:
+        return body.decode()
+    except UnicodeDecodeError:
+        raise InvalidRequest("it is not UTF-8 text. Send UTF-8.") from None

@@ -4,17 +4,19 @@ import asyncio
 import contextvars
 import importlib
 import inspect
+import io
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import AsyncIterable, Callable, Iterable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from operator import attrgetter
 from pathlib import Path
-from types import ModuleType
+from types import AsyncGeneratorType, GeneratorType, ModuleType
 from typing import TypeAlias
 
+from thrice.events.limits import MAX_TRANSCRIPT_BYTES
 from thrice.events.refusals import InvalidRequest
 from thrice.events.values import Json, fingerprint, phrase
 from thrice.services.endpoints.asking import CallFailed
@@ -76,6 +78,9 @@ async def _outcome(function: Function, request: Json) -> tuple[Json, BaseExcepti
         if inspect.iscoroutinefunction(function):
             return await function(request), None
         answer, error = await _in_thread(function, request)
+        if isinstance(answer, AsyncGeneratorType):
+            async with aclosing(answer):
+                return await _streamed_async(answer), None
         return (await answer if inspect.isawaitable(answer) else answer), error
     except (Exception, SystemExit) as raised:
         return None, raised
@@ -92,12 +97,37 @@ def _in_thread(function: Function, request: Json) -> asyncio.Future[tuple[Json, 
     def call() -> None:
         if outcome.set_running_or_notify_cancel():
             try:
-                outcome.set_result((function(request), None))
+                answer = function(request)
+                outcome.set_result((_streamed(answer) if isinstance(answer, GeneratorType) else answer, None))
             except BaseException as error:
                 outcome.set_result((None, error))
 
     threading.Thread(target=contextvars.copy_context().run, args=(call,), daemon=True).start()
     return asyncio.wrap_future(outcome)
+
+
+def _streamed(pieces: Iterable[Json]) -> str:
+    reply = io.StringIO()
+    for piece in pieces:
+        if not _has_room_after(piece, reply):
+            break
+    return reply.getvalue()
+
+
+async def _streamed_async(pieces: AsyncIterable[Json]) -> str:
+    reply = io.StringIO()
+    async for piece in pieces:
+        if not _has_room_after(piece, reply):
+            break
+    return reply.getvalue()
+
+
+def _has_room_after(piece: Json, reply: io.StringIO) -> bool:
+    """None is the empty piece that model clients yield around a stream's text."""
+    if not isinstance(piece, str | None):
+        raise TypeError(f"an agent that streams yields text, not {type(piece).__name__}")
+    reply.write(piece or "")
+    return reply.tell() <= MAX_TRANSCRIPT_BYTES
 
 
 def _describe(error: BaseException, settings: Settings) -> str:

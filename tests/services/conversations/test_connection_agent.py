@@ -130,3 +130,25 @@ def test_the_attempt_header_holds_only_with_its_own_signature():
     for wrong in ("", "é.\ud83d", sign(ref, b"another"), f"{other.split('.')[0]}.{header.split('.')[1]}"):
         with pytest.raises(InvalidRequest):
             verify(wrong, b"secret")
+
+
+@pytest.mark.parametrize("text", ["12.50", "<b>Noon</b>", "data: 3 rows\nThat is all."])
+async def test_plain_text_is_kept_as_it_was_sent(rehearsal, scripted, text):
+    scripted.connection("/agent", lambda _: web.Response(text=text))
+    assert (await rehearsal.attempt(AGENT, HELLO)).output == text
+
+
+@pytest.mark.parametrize(
+    ("body", "says"),
+    [
+        (b"\n<!DOCTYPE html><title>Sign in</title>", "a web page"),
+        (b'data: {"text": "Hel"}\n\ndata: {"text": "lo"}\n\n', "a stream of events"),
+        (b": ping\r\n\r\nevent: delta\r\ndata: Hello\r\n\r\n", "a stream of events"),
+        (b"caf\xe9", "not UTF-8"),
+    ],
+)
+async def test_a_body_that_is_not_the_agents_words_is_not_judged(rehearsal, scripted, body, says):
+    scripted.connection("/agent", lambda _: web.Response(body=body))
+    done = await rehearsal.attempt(AGENT, HELLO)
+    assert (done.output, done.rules) == (None, ())
+    assert says in Language.EN.word(done.error)

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import sys
 import threading
 
@@ -50,6 +51,8 @@ async def cancels_itself(_):
         (cancels_itself, "raised CancelledError"),
         (lambda _: None, "neither a reply nor a tool call"),
         (lambda _: object(), "cannot be read"),
+        (lambda _: (piece for piece in [{"text": "a"}]), "yields text, not dict"),
+        (lambda _: (piece for piece in itertools.repeat("x" * 1_000_000)), "over 8 MB"),
         (lambda _: "x" * 9_000_000, "over 8 MB"),
     ],
 )
@@ -77,3 +80,18 @@ async def test_a_function_cannot_change_the_case_and_odd_values_are_made_storabl
     await attempts.make(0, 0, 1)
     done = await attempts.make(0, 0, 2)
     assert (done.output, done.metrics) == ("[1]\ufffd\0", {"kept": 1})
+
+
+def streams(_):
+    yield from ("At ", None, "noon.")
+
+
+async def streams_async(request):
+    for piece in streams(request):
+        yield piece
+
+
+@pytest.mark.parametrize("function", [streams, streams_async])
+async def test_a_streamed_reply_is_joined(rehearsal, function):
+    rehearsal.configure(function=function)
+    assert (await rehearsal.attempt(AGENT, HELLO)).output == "At noon."
