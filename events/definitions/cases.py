@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self, TypeAlias
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from thrice.events.definitions.rules import Rule
 from thrice.events.definitions.transcripts import GivenTranscript, Message, as_text
@@ -13,10 +13,18 @@ DEFAULT_MAX_TURNS = 20
 DEFAULT_MAX_TOOL_ROUNDS = 30
 DERIVED_ID_PREFIX = "case-"
 
+
+def _no_bare_lines(given: Json) -> Json:
+    if given and isinstance(given[0], str):
+        raise ValueError('a list here holds messages with a "role". For several turns, write `caller: {script: […]}`.')
+    return given
+
+
+_Messages = Annotated[tuple[Message, ...], Field(min_length=1), BeforeValidator(_no_bare_lines)]
 _text_or_list = Discriminator(lambda given: "<list>" if isinstance(given, list | tuple) else "<text>")
 _Text = Annotated[str, Tag("<text>")]
 Line: TypeAlias = Annotated[_Text | Annotated[tuple[str, ...], Field(min_length=1), Tag("<list>")], _text_or_list]
-Input: TypeAlias = Annotated[_Text | Annotated[tuple[Message, ...], Field(min_length=1), Tag("<list>")], _text_or_list]
+Input: TypeAlias = Annotated[_Text | Annotated[_Messages, Tag("<list>")], _text_or_list]
 Output: TypeAlias = Annotated[str, BeforeValidator(as_text, json_schema_input_type=Json)]
 Turns: TypeAlias = Annotated[int, Field(ge=1, le=MAX_TURNS)]
 
@@ -40,14 +48,19 @@ class ToolAnswer(Frozen):
         return self
 
 
+def _one_answer_or_many(given: Json) -> Json:
+    if isinstance(given, list | tuple):
+        return given
+    if not isinstance(given, dict) or (given and given.keys().isdisjoint(ToolAnswer.model_fields)):
+        raise ValueError('put what the tool gives under "returns" or "error", as in `{returns: {confirmation: A17}}`.')
+    return [given]
+
+
 ToolAnswers: TypeAlias = dict[
     str,
     Annotated[
         tuple[ToolAnswer, ...],
-        BeforeValidator(
-            lambda given: [given] if isinstance(given, dict) else given,
-            json_schema_input_type=ToolAnswer | list[ToolAnswer],
-        ),
+        BeforeValidator(_one_answer_or_many, json_schema_input_type=ToolAnswer | list[ToolAnswer]),
     ],
 ]
 
@@ -61,6 +74,13 @@ class Caller(Frozen):
     facts: dict[str, Json] = Field(default_factory=dict)
     max_turns: Turns = DEFAULT_MAX_TURNS
     max_tool_rounds: Turns = DEFAULT_MAX_TOOL_ROUNDS
+
+    @model_validator(mode="before")
+    @classmethod
+    def _says_which_way(cls, given: Json) -> Json:
+        if isinstance(given, str | list):
+            raise ValueError("write `caller: {script: [each line]}`, or `caller: {goal: …}` for the caller model.")
+        return given
 
     @model_validator(mode="after")
     def _has_one_way_to_speak(self) -> Self:
@@ -84,6 +104,14 @@ class Case(Frozen):
     output: Output | None = None
     recorded: Annotated[tuple[GivenTranscript, ...], Field(max_length=MAX_ATTEMPTS_PER_CASE)] = ()
     gold: dict[str, bool] = Field(default_factory=dict)
+
+    @field_validator("recorded", mode="before")
+    @classmethod
+    def _holds_transcripts(cls, given: Json) -> Json:
+        match given:
+            case [{"role": _}, *_] | {"messages": _}:
+                raise ValueError("this is a list of transcripts, one an attempt. Write `recorded: [{messages: […]}]`.")
+        return given
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -130,3 +158,14 @@ class Case(Frozen):
             return self.caller.goal if self.caller else None
         line = self.caller.script[0]
         return line if isinstance(line, str) else line[0]
+
+
+def unmapped_columns(case: Case, field: str) -> str:
+    """For a refusal that a case lacks `field`: in a data set, its column most often has another name."""
+    if not case.vars:
+        return ""
+    names = ", ".join(name[:100] for name in list(case.vars)[:50])
+    return (
+        f" Its columns (vars) are: {names}. "
+        f"If one holds the {field}, name it, as in `dataset: {{path: …, columns: {{{field}: …}}}}`."
+    )

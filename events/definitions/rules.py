@@ -19,9 +19,12 @@ Pattern = Annotated[Words, AfterValidator(check_pattern)]
 
 
 def _short_for(key: str, model: type[Frozen]) -> BeforeValidator:
-    return BeforeValidator(
-        lambda given: given if isinstance(given, dict | model) else {key: given}, json_schema_input_type=str | model
-    )
+    def in_full(given: Json) -> Json:
+        if isinstance(given, list):
+            raise ValueError(f"this takes one {key}. Write a rule for each, or put quotes around text in brackets.")
+        return given if isinstance(given, dict | model) else {key: given}
+
+    return BeforeValidator(in_full, json_schema_input_type=str | model)
 
 
 def _one_or_many(given: Json) -> Json:

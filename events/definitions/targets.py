@@ -57,6 +57,13 @@ class Tool(Frozen):
     parameters: dict[str, Json] = Field(default_factory=lambda: {"type": "object"})
     connection: Name | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_wrapped(cls, given: Json) -> Json:
+        if isinstance(given, dict) and "function" in given:
+            raise ValueError('write a tool as {name, description, parameters}, with no "type" or "function" around it.')
+        return given
+
 
 class Step(Frozen):
     instructions: str = ""

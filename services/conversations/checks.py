@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from thrice.events.definitions.cases import Case
+from thrice.events.definitions.cases import Case, unmapped_columns
 from thrice.events.definitions.placeholders import names_in
 from thrice.events.definitions.targets import Target
 from thrice.events.parsing import suggestion
@@ -49,7 +49,8 @@ def _check_case(case: Case, target: Target, placeholders: set[str]) -> None:
     # A workflow behind a connection may need no more than the row's columns.
     if case.input is None and case.caller is None and not target.prompt and not (target.connection and case.vars):
         raise InvalidRequest(
-            f'The case "{case.id}" has nothing to say to {target.ref}. Give it an "input" or a "caller".',
+            f'The case "{case.id}" has nothing to say to {target.ref}. Give it an "input" or a "caller".'
+            + unmapped_columns(case, "input"),
             required="input",
         )
     if not placeholders:

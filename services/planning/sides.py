@@ -3,13 +3,19 @@
 from collections.abc import Sequence
 
 from thrice.events.catalog.stream import Catalog
+from thrice.events.definitions.cases import Case, unmapped_columns
 from thrice.events.definitions.targets import LIVE, Target
 from thrice.events.refusals import InvalidRequest
 from thrice.events.runs.plans import Source
 
 
 def choose_sides(
-    catalog: Catalog, unsaved: Sequence[Target], name: str | None, compare: bool | str, source: Source
+    catalog: Catalog,
+    unsaved: Sequence[Target],
+    name: str | None,
+    compare: bool | str,
+    source: Source,
+    called: Sequence[Case] = (),
 ) -> tuple[Target, ...]:
     """The candidate, then the baseline if there is one. With every output supplied, there may be neither."""
     for target in unsaved:
@@ -25,7 +31,8 @@ def choose_sides(
         return (label,) if label else ()
     if name is None:
         raise InvalidRequest(
-            'Some cases have no output, and there is no target to ask. Set "target" in the suite or on the run.',
+            'Some cases have no output, and there is no target to ask. Set "target" in the suite or on the run.'
+            + (unmapped_columns(called[0], "output") if called else ""),
             required="target",
         )
     candidate = defined.get(name) or catalog.target(name)

@@ -40,6 +40,12 @@ def test_critical_defaults(suite, case, critical):
         ({"rules": [{"contains": "a", "equals": "a"}]}, "a rule has one kind"),
         ({"rules": [{"contains": ""}]}, "cannot be empty"),
         ({"cases": [{"input": "a", "caller": {"goal": "b"}}]}, "cases[0]: a case has an"),
+        ({"rules": [{"contains": ["a", "b"]}]}, "Write a rule for each"),
+        ({"tools": {"book": {"code": "A17"}}}, 'tools.book: put what the tool gives under "returns"'),
+        ({"cases": [{"caller": ["a", "b"]}]}, "cases[0].caller: write `caller: {script:"),
+        ({"cases": [{"input": ["a", "b"]}]}, "For several turns, write `caller: {script:"),
+        ({"cases": [{"recorded": [{"role": "user", "content": "a"}]}]}, "a list of transcripts"),
+        ({"targets": [{"ref": "agent:a", "model": "m", "tools": [{"function": {}}]}]}, "write a tool as {name,"),
         ({"cases": [{"gold": {"x": True}}]}, "cases[0].gold.x: "),
         (
             {"targets": [{"ref": "agent:a", "model": "m", "flow": {"start": "gret", "steps": {"greet": {}}}}]},

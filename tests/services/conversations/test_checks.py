@@ -58,6 +58,7 @@ def check(tmp_path, monkeypatch):
         ({"model": "small", "prompt": "{{ audiance }}"}, {"vars": {"audience": "a"}}, 'Did you mean "audience"?'),
         ({"model": "small", "prompt": "{{ input }}"}, {}, 'Give the case an "input"'),
         ({"model": "small"}, {"vars": {"a": 1}}, "nothing to say"),
+        ({"model": "small"}, {"vars": {"frage": "?", "antwort": "!"}}, "are: frage, antwort."),
         ({"model": "small"}, {"caller": {"goal": "Book"}}, "needs the caller model"),
         ({"model": "small", "tools": [{"name": "book"}]}, HELLO, '"book" has no sandbox'),
         ({"model": "small", "tools": [{"name": "book", "connection": "bad_path"}]}, HELLO, '"book" has no sandbox'),
