@@ -20,10 +20,11 @@ from thrice.events.refusals import Conflict, InvalidRequest, Refusal
 from thrice.events.runs.commands import OfRun, StartRun
 from thrice.events.runs.events import Status
 from thrice.services.bootstrap import open_app
+from thrice.services.files.outputs import load_outputs
 from thrice.services.files.suites import load_suite, suite_from
 from thrice.services.operations.client import Client, LocalClient
 from thrice.services.operations.principals import Principal
-from thrice.services.operations.results import GET_RUN_SUMMARY, GetRun
+from thrice.services.operations.results import GET_RUN_SUMMARY, LIST_RUNS, GetRun, ListRuns
 from thrice.services.operations.runs import START_RUN, STOP_RUN
 from thrice.services.operations.suites import SAVE_SUITE
 from thrice.services.reports.cases import every_case
@@ -38,8 +39,8 @@ class RunOptions(TypedDict, total=False):
     target: str | None
     attempts: int | None
     concurrency: int | None
-    only: Sequence[str] | None
-    outputs: Sequence[object] | None
+    only: str | Sequence[str] | None
+    outputs: _Path | Sequence[object] | None
     fresh: bool
     from_run: str | None
     compare: bool | str
@@ -80,7 +81,7 @@ async def arun(
         raise InvalidRequest('"agent" is a function of the request. To name a target, use target="…".', field="agent")
     file = Path(suite) if isinstance(suite, str | os.PathLike) else None
     written = await asyncio.to_thread(_read, file or suite)
-    start = parse(StartRun, as_json(options)).model_copy(update={"suite": written})
+    start = (await asyncio.to_thread(_start_from, options)).model_copy(update={"suite": written})
     if agent is None and (service := named_service()):
         async with service as client:
             return await _see_through(client, start)
@@ -105,6 +106,18 @@ def _read(suite: object) -> Suite:
     raise InvalidRequest('A suite is the path of a file, or a dict with keys such as "rules" and "cases".')
 
 
+def _start_from(options: RunOptions) -> StartRun:
+    """The API's fields, and the spellings that the command line has for them."""
+    fields: dict[str, object] = dict(options)
+    if isinstance(only := options.get("only"), str):
+        fields["only"] = [only]
+    if isinstance(outputs := options.get("outputs"), str | os.PathLike):
+        fields["outputs"] = load_outputs(Path(outputs))
+    if options.get("compare") in ("live", "@live"):
+        fields["compare"] = True
+    return parse(StartRun, as_json(fields))
+
+
 @asynccontextmanager
 async def _local_client(settings: Settings, functions: Mapping[str, Agent]) -> AsyncIterator[Client]:
     async with open_app(settings, functions=functions) as app:
@@ -112,6 +125,8 @@ async def _local_client(settings: Settings, functions: Mapping[str, Agent]) -> A
 
 
 async def _see_through(client: Client, start: StartRun) -> Result:
+    if start.from_run == "last" and (runs := (await client.call(LIST_RUNS, ListRuns(limit=1))).items):
+        start = start.model_copy(update={"from_run": runs[0].run_id})
     # Shielded, since a run that had begun without our learning its id could not be stopped.
     starting = asyncio.ensure_future(client.call(START_RUN, start, key=os.urandom(16).hex()))
     try:

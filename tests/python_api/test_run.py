@@ -188,3 +188,12 @@ async def test_the_step_opens_no_store_outside_a_run(tmp_path):
 def test_importing_thrice_loads_nothing_and_every_public_name_exists():
     program = "import sys, thrice; assert 'pydantic' not in sys.modules; from thrice import *"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_options_may_be_spelt_as_on_the_command_line(tmp_path):
+    (tmp_path / "outputs.json").write_text('["It is booked."]')
+    assert thrice.run(SUITE, outputs="outputs.json", only="full").readiness == "not_ready"
+    again = thrice.run(SUITE | {"rules": [{"contains": "booked"}]}, from_run="last")
+    assert (again.ready, again.case_results[0].attempts[0].output) == (True, "It is booked.")
+    with pytest.raises(thrice.Refusal, match="No version has gone live"):
+        thrice.run(SUITE, polite, compare="live")
