@@ -225,6 +225,9 @@ async def test_a_score_outside_a_run_is_held_to_the_balance(user, scripted):
         await user.step(CORRECTNESS)
     assert scripted.requests == []
     await user.credit("1")
+    with pytest.raises(InsufficientBalance, match="has no price"):
+        await user.step(CORRECTNESS | {"model": "free"})
+    assert scripted.requests == []
     await user.step(CORRECTNESS, items=[{}, {}, {}])
     assert (await user.call(GET_BALANCE, {})).available == Decimal("1.0000001") - 3 * ONE_SCORE
 
