@@ -1,12 +1,18 @@
 """Every operation and every page, taken from the server's own router, so that a new one cannot be left out."""
 
+import json
 import re
+from collections import defaultdict
 
+import aiohttp
 import pytest
 
-from support.doors import ADMIN, Http, fields_for, filled, furnish, furnished_settings
+from support import restaurant
+from support.doors import ADMIN, Http, external, fields_for, filled, furnish, furnished_settings
 from support.service_fixtures import serving
 from thrice.events.commands.events import CommandRefused
+from thrice.events.definitions.targets import Target
+from thrice.events.values import fingerprint
 from thrice.services.api.site import api_site
 from thrice.services.operations.operation import Command
 from thrice.services.operations.table import operations
@@ -17,6 +23,7 @@ FOR_AGENTS = {"StartRun", "StopRun", "AttemptCompleted", "ImportCalls", "TestNex
 EVENTS = "/v1/evaluations/runs/{run_id}/events"
 PUBLIC = re.compile(r"/(healthz|readyz|metrics|openapi\.json|quality/?|quality/(sign-in|sign-out|language|static/.*))?")
 ACMES_WORDS = (b"Table booking", b"party of twelve", b"Chez Ada", b"At noon", b"Nothing limits")
+NAMING = ("suite_id", "run_id", "case_id", "attempt")
 CSRF = "c" * 32
 
 
@@ -46,8 +53,8 @@ def roles_of(operation):
     return WRITERS if isinstance(operation, Command) else []
 
 
-async def changes_to_acme(served):
-    events = [recorded async for batch in served.app.log.read("acme") for recorded in batch]
+async def changes_to_acme(served, after):
+    events = [recorded async for batch in served.app.log.read("acme", after=after) for recorded in batch]
     return [recorded.subject for recorded in events if not isinstance(recorded.data, CommandRefused)]
 
 
@@ -64,7 +71,7 @@ async def test_every_operation_with_no_token_the_wrong_role_and_another_tenant(a
         ("GET", EVENTS)
     }
     nobody, rival = ada.holding(None), ada.acting_as("eve", tenant="rival", roles=ADMIN)
-    before = await changes_to_acme(ada.served)
+    before = await ada.served.app.log.head()
 
     for operation in table:
         name, fields, needed = operation.name, fields_for(operation, things), roles_of(operation)
@@ -85,7 +92,7 @@ async def test_every_operation_with_no_token_the_wrong_role_and_another_tenant(a
 
     events = filled(EVENTS, things)
     assert [(await each.get(events)).status for each in (nobody, rival, ada.acting_as(roles=()))] == [401, 404, 200]
-    assert await changes_to_acme(ada.served) == before
+    assert await changes_to_acme(ada.served, before) == []
 
 
 async def test_each_listed_role_is_enough(ada):
@@ -96,26 +103,36 @@ async def test_each_listed_role_is_enough(ada):
             assert answer.status == 400, (operation.name, role)
 
 
+def form_for(route, known):
+    """Every field and file that any page reads, so that none refuses the form before it checks the role."""
+    draft = Target.model_validate(restaurant.target())
+    edited = draft.prompt if route.endswith("/prompt") else draft.flow.steps["details"].model_dump(mode="json")
+    typed = {"step": "details", "seal": fingerprint(edited), "prompt": "New", "instructions": "New", "if_revision": 1}
+    typed |= {"csrf": CSRF, "question": "Why?", "amount": 1, "agent": "other", "opening": "input", "input": "Hi"}
+    named = {name: known[name] for name in (*NAMING, "waiver_id", "rule_id", "reason", "note")}
+    form = aiohttp.FormData({name: str(value) for name, value in (named | typed).items()})
+    form.add_field("suite", json.dumps(external("a")), filename="suite.json")
+    form.add_field("dataset", "id,input\nrow,Hi\n", filename="cases.csv")
+    form.add_field("calls", json.dumps([{"messages": [{"role": "user", "content": "Hi"}]}]), filename="calls.json")
+    return form
+
+
 async def visit(who, method, route, things):
-    """With every field that a page might read, and as the portal's own form would send them."""
-    known = {"name": "junit.xml", "anything": "absent", "step": "details"} | things
+    known = defaultdict(lambda: "absent", things | {"name": "junit.xml"})
     if "/next-replies/" in route:
         known["run_id"] = things["next_reply_id"]
-    fields = {name: str(known[name]) for name in ("suite_id", "run_id", "case_id", "attempt")}
-    if method == "GET":
-        return await who.get(filled(route, known), **fields), known
-    form = fields | {name: known[name] for name in ("waiver_id", "rule_id", "reason", "note")}
-    form |= {"csrf": CSRF, "question": "Why?", "amount": "1"}
-    return await who.send("POST", filled(route, known), {"Cookie": f"thrice_csrf={CSRF}"}, data=form), known
+    path, query = filled(route, known), {name: known[name] for name in NAMING} | {"case": known["case_id"]}
+    form = form_for(route, known) if method == "POST" else None
+    answer = await who.send(method, path, {"Cookie": f"thrice_csrf={CSRF}"}, params=query, data=form)
+    return answer, (path, query, form and known["waiver_id"])
 
 
 async def test_every_page_with_no_token_the_wrong_role_and_another_tenant(ada, things):
     pages = [route for route in routes(ada.served) if route[1].startswith("/quality/")]
     nobody, reader = ada.holding(None), ada.acting_as("bob", roles=())
-    rival = ada.acting_as("eve", tenant="rival", roles=ADMIN)
-    before, refused, shown = await changes_to_acme(ada.served), 0, 0
+    before, refused, shown = await ada.served.app.log.head(), 0, 0
 
-    for page in pages:
+    for number, page in enumerate(pages):
         method, route = page
         answer, sent = await visit(nobody, *page, things)
         assert answer.status == (303 if method == "GET" else 401), page
@@ -130,14 +147,14 @@ async def test_every_page_with_no_token_the_wrong_role_and_another_tenant(ada, t
         refused += answer.status == 403
         shown += bool(secrets_in(answer, things, sent))
 
-        answer, sent = await visit(rival, *page, things)
+        answer, sent = await visit(ada.acting_as("eve", tenant=f"rival-{number}", roles=ADMIN), *page, things)
         assert answer.status < 500, page
         assert secrets_in(answer, things, sent) == [], page
         if "{" in route:
-            assert answer.status in ((404,) if method == "GET" else (400, 404)), page
+            assert answer.status == 404, page
 
-        assert await changes_to_acme(ada.served) == before, page
+        assert await changes_to_acme(ada.served, before) == [], page
 
     # The same visits do reach the role checks, and do show a member what the rival must not see.
-    assert refused >= 10
+    assert refused >= 20
     assert shown >= 8
