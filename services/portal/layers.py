@@ -76,7 +76,8 @@ def arrange(rows: list[list[Slot]]) -> float:
 def _order(rows: list[list[Slot]]) -> None:
     """Sweeps settle on an order near the one that they start from, so they start from three."""
     starts = [[list(row) for row in rows], _depth_first(rows, 1), _depth_first(rows, -1)]
-    rows[:] = min(map(_untangled, starts), key=_crossings)
+    best = min(map(_untangled, starts), key=_crossings)
+    rows[:] = best
 
 
 def _depth_first(rows: list[list[Slot]], way: int) -> list[list[Slot]]:

@@ -32,7 +32,7 @@ routes = Routes()
 
 @routes.get(TARGETS)
 async def list_targets(visit: Visit) -> web.Response:
-    return visit.render("targets.html", **await _versions(visit, None))
+    return visit.render("targets.html", status=200, **await _versions(visit, None))
 
 
 @routes.get(TARGETS + "/{target}")
@@ -54,7 +54,7 @@ async def show_target(visit: Visit) -> web.Response:
     elif tab == "versions":
         shown = await _versions(visit, ref.family)
     about = {"ref": ref, "target": target, "tested": status, "live": live, "draft": draft}
-    return visit.render(f"target_{tab}.html", tabs=tabs, tab=tab, seal=seal, **about, **shown)
+    return visit.render(f"target_{tab}.html", status=200, tabs=tabs, tab=tab, seal=seal, **about, **shown)
 
 
 async def _saved(visit: Visit, name: str) -> TargetView | None:
