@@ -10,7 +10,16 @@ from thrice.services.cli.report import READINESS_STYLES, heading, show_case, sho
 from thrice.services.cli.session import RunArgument, Session, command
 from thrice.services.cli.terminal import Styled, shorten
 from thrice.services.operations.client import every_item
-from thrice.services.operations.results import GET_ATTEMPT, GET_CASE, GET_RUN, LIST_CASES, LIST_RUNS, GetRun, ListCases
+from thrice.services.operations.results import (
+    GET_ATTEMPT,
+    GET_CASE,
+    GET_RUN,
+    GET_RUN_SUMMARY,
+    LIST_CASES,
+    LIST_RUNS,
+    GetRun,
+    ListCases,
+)
 from thrice.services.views.runs import FIRST_CASES, Run
 
 
@@ -70,6 +79,12 @@ async def show(
 
 async def whole_run(session: Session, run_id: str, *, every_case: bool, as_of: str | None = None) -> Run:
     query = parse(GetRun, {"run_id": run_id, "as_of": as_of})
+    if not every_case and as_of is None:
+        summary = await session.call(GET_RUN_SUMMARY, query)
+        # The report shows only the worst few, unless it has waived cases to find among those that passed.
+        if not summary.counts.waived:
+            worst = await session.call(LIST_CASES, ListCases(run_id=run_id))
+            return Run(**dict(summary), case_results=worst.items, case_results_cursor=worst.next_cursor)
     run = await session.call(GET_RUN, query)
     if not every_case or run.case_results_cursor is None:
         return run

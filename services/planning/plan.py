@@ -61,7 +61,7 @@ async def plan_run(
 ) -> Plan:
     app, tenant = request.app, request.tenant
     whole, whole_body, unsaved_body = await _suite_of(request, command, purpose)
-    chosen = await _choose(request, command, whole, whole_body, unsaved_body)
+    chosen = await _choose(request, command, whole, whole_body)
     suite, outlines = chosen.suite, chosen.outlines
     called = [] if command.from_run else [case for case in suite.cases if not case.stored_attempts]
     source = Source.TARGET if len(called) == len(outlines) else Source.MIXED if called else Source.SUPPLIED
@@ -113,19 +113,20 @@ async def plan_run(
     )
     forecast = await _forecast(request, run, outlines)
     run = run.model_copy(update={"estimated": forecast.estimated, "estimated_total": forecast.estimated_total})
-    return Plan(run, suite, outlines, chosen.bodies | past_calls_bodies, forecast)
+    unsaved = {whole_body: unsaved_body} if unsaved_body and chosen.suite_body == whole_body else {}
+    return Plan(run, suite, outlines, unsaved | chosen.bodies | past_calls_bodies, forecast)
 
 
 def _by_digest(body: bytes) -> dict[str, bytes]:
     return {digest(body): body}
 
 
-async def _choose(request: Request, command: StartRun, whole: Suite, name: str, unsaved: bytes | None) -> _Chosen:
-    key = (request.tenant, name, unsaved is None, command.outputs, command.fresh, command.only, command.attempts)
+async def _choose(request: Request, command: StartRun, whole: Suite, name: str) -> _Chosen:
+    key = (request.tenant, name, command.outputs, command.fresh, command.only, command.attempts)
     if not command.from_run and (chosen := _chosen.get(key)):
         return chosen
     suite, outlines = choose_cases(whole, command, await _earlier(request, command.from_run))
-    of_suite = _by_digest(suite_body(suite)) if suite is not whole else {name: unsaved} if unsaved else {}
+    of_suite = _by_digest(suite_body(suite)) if suite is not whole else {}
     of_outlines = _by_digest(outline_format().dump_json(outlines, exclude_defaults=True))
     chosen = _Chosen(suite, outlines, next(iter(of_suite), name), next(iter(of_outlines)), of_suite | of_outlines)
     return chosen if command.from_run else _chosen.keep(key, chosen)
