@@ -116,7 +116,8 @@ class EventLog(ABC):
             async for batch in batches:
                 events = []
                 for stored in batch:
-                    events.append(self._fresh.pop(stored.payload, None) or await self._decode(stored))
+                    fresh = self._fresh.pop(stored.payload, None)
+                    events.append(fresh or await self._decode(stored))
                     # A large event ends its batch, so that memory holds one at a time.
                     if b'"dataref":"sha256:' in stored.payload[-90:]:
                         yield events
