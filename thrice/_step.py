@@ -41,7 +41,7 @@ async def step(
     a Python function needs none. Outside a run, metrics are computed and nothing is recorded.
     """
     given = {"parameters": parameters, "items": items, "nodes": nodes, "attempt": attempt or current_header.get()}
-    request = parse(EvaluationStep, as_json({name: value for name, value in given.items() if value is not None}))
+    request = parse(EvaluationStep, as_json(given))
     answer = await _answer(request)
     return cast(StepAnswer, {name: value for name, value in answer if value is not None})
 

@@ -1,5 +1,7 @@
 """A case: what the agent is told, and what is expected of it."""
 
+import re
+from contextlib import suppress
 from typing import Annotated, Self, TypeAlias
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
@@ -7,11 +9,14 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 from thrice.events.definitions.rules import Rule
 from thrice.events.definitions.transcripts import GivenTranscript, Message, as_text
 from thrice.events.limits import MAX_ATTEMPTS_PER_CASE, MAX_TURNS
+from thrice.events.parsing import parse_json
+from thrice.events.refusals import Refusal
 from thrice.events.values import Frozen, Json, Name, content_fingerprint
 
 DEFAULT_MAX_TURNS = 20
 DEFAULT_MAX_TOOL_ROUNDS = 30
 DERIVED_ID_PREFIX = "case-"
+_LIST = re.compile(r"\s*\[([^\[\]]*)\]\s*")
 
 
 def _no_bare_lines(given: Json) -> Json:
@@ -30,7 +35,16 @@ Turns: TypeAlias = Annotated[int, Field(ge=1, le=MAX_TURNS)]
 
 
 def split_commas(given: Json) -> Json:
-    return [name.strip() for name in given.split(",") if name.strip()] if isinstance(given, str) else given
+    """Names with commas, or the text of a list: as JSON, or as Python and pandas print it."""
+    if not isinstance(given, str):
+        return given
+    names = given.split(",")
+    if given.lstrip().startswith("["):
+        with suppress(Refusal):
+            return parse_json(given)
+        if listed := _LIST.fullmatch(given):
+            names = [name.strip().strip("'\"") for name in listed[1].split(",")]
+    return [name.strip() for name in names if name.strip()]
 
 
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_commas, json_schema_input_type=str | list[str])]

@@ -1,7 +1,6 @@
 """Turns the rows of a data set into cases."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -10,8 +9,7 @@ from pydantic import Field, model_validator
 from thrice.events.definitions.cases import split_commas
 from thrice.events.definitions.rules import Words
 from thrice.events.definitions.transcripts import as_text
-from thrice.events.parsing import parse_json
-from thrice.events.refusals import InvalidRequest, Refusal
+from thrice.events.refusals import InvalidRequest
 from thrice.events.values import Frozen, Json
 from thrice.services.datasets import promptfoo
 from thrice.services.datasets.formats import read_table
@@ -109,16 +107,9 @@ def _value(field: str, cell: Json) -> Json:
         case "critical", str():
             return _TICKS.get(cell.strip().lower(), cell.strip())
         case "tags" | "expected_tools", _:
-            return _names(cell)
+            return cell if isinstance(cell, list) else split_commas(as_text(cell))
         case "id" | "name", _:
             return as_text(cell).strip()
         case "critical", _:
             return cell
     return as_text(cell)
-
-
-def _names(cell: Json) -> Json:
-    if isinstance(cell, str) and cell.lstrip().startswith("["):
-        with suppress(Refusal):
-            return parse_json(cell)
-    return cell if isinstance(cell, list) else split_commas(as_text(cell))

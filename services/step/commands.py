@@ -80,6 +80,11 @@ class EvaluationStep(Frozen):
     attempt: str | None = None
     """The `Thrice-Attempt` header that the workflow was called with. Without it, nothing is recorded."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_left_out(cls, given: Json) -> Json:
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
 
 class StepItems(View):
     """`checkIfEvaluating` gives `evaluation` and `normal`, and the other operations `items`."""

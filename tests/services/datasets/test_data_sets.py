@@ -256,3 +256,8 @@ def test_a_key_that_a_row_leaves_out_has_no_value_for_a_rule():
     assert filled(suite.rules[0], suite.cases[0]).not_contains.text == "x"
     with pytest.raises(Unfillable):
         filled(suite.rules[0], suite.cases[1])
+
+
+@pytest.mark.parametrize("cell", ["search, book", '["search", "book"]', "['search', 'book']", "[search, book]"])
+def test_a_list_of_names_reads_the_same_however_it_was_printed(cell):
+    assert cases_in(f"input\texpected_tools\nHi\t{cell}", "c.tsv")[0].expected_tools == ("search", "book")

@@ -280,3 +280,9 @@ async def test_a_path_may_name_a_node_in_any_words():
         parameters, [{"response": "sitting"}], {"Déclencheur d'évaluation": {"attendu": "kitten"}}
     )
     assert answer == {"items": [{"response": "sitting", "metrics": {"stringSimilarity": 4 / 7}}]}
+
+
+async def test_tools_may_come_as_json_text():
+    tools = {"expectedTools": '["search", "book"]', "toolCalls": '[{"name": "search", "arguments": {"a": 1}}]'}
+    answer = await thrice.step({"operation": "setMetrics", "metric": "toolsUsed"} | tools)
+    assert answer == {"items": [{"metrics": {"toolsUsed": 0.5}}]}
