@@ -47,5 +47,5 @@ async def standing_waivers(reader: Reader, tenant: str, suite_id: str) -> list[W
 async def get_waiver(reader: Reader, tenant: str, waiver_id: str) -> Waiver:
     row = await reader.row("SELECT state FROM waivers WHERE tenant = $1 AND waiver_id = $2", tenant, waiver_id)
     if row is None:
-        raise not_found("waiver", waiver_id)
+        raise not_found("waiver", waiver_id, "The audit trail has the id of each waiver.")
     return Waiver.model_validate_json(row[0])

@@ -16,7 +16,8 @@ def accept_fix(
         return draft.saved_alone
     if draft and draft.definition.fingerprint != before.fingerprint:
         raise Conflict(
-            f"{after.ref} is no longer the definition that this fix was made and retested on. Propose a fix again."
+            f"{after.ref} is not the definition that this fix was made and retested on. If it has been edited since, "
+            "propose a fix again. If the run was of a file that was never saved, `thrice push` that, then accept."
         )
     return TargetSaved(target=after, proposal_id=proposal_id)
 

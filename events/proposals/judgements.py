@@ -65,9 +65,13 @@ def judge_test(branch: str, case: CaseState, trouble: Phrase | None) -> Judgemen
 
 
 def best_of(tries: Sequence[TryJudged]) -> TryJudged:
-    """Among equal results, one that was retested, then the one that broke the least, then the latest."""
-    ranks = list(Result)
-    return min(tries, key=lambda t: (ranks.index(t.judgement.result), not t.run_id, len(t.judgement.broke), -t.number))
+    """Among equal results, the latest retest that broke the least. Without a retest, the first, which says why."""
+
+    def rank(judged: TryJudged) -> tuple[int, ...]:
+        order = -judged.number if judged.run_id else judged.number
+        return list(Result).index(judged.judgement.result), not judged.run_id, len(judged.judgement.broke), order
+
+    return min(tries, key=rank)
 
 
 def _is_unsure(stands: Standing) -> bool:

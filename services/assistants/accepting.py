@@ -14,7 +14,7 @@ from thrice.events.proposals.accepting import accept_fix, require_branch
 from thrice.events.proposals.commands import OfProposal
 from thrice.events.proposals.events import FixWanted
 from thrice.events.proposals.instructions import draft_with
-from thrice.events.refusals import Conflict
+from thrice.events.refusals import Conflict, not_found
 from thrice.events.values import digest
 from thrice.projections.proposals import get_proposal
 from thrice.services.bodies import suite_body
@@ -38,8 +38,11 @@ async def accept(request: Request, command: OfProposal) -> Recorded[Event]:
         decision = partial(accept_fix, proposal_id=proposal_id, before=before, after=after)
         return await app.streams.decide(tenant, CATALOG, request.stamp, decision)
     assert chosen.case is not None
-    require_branch(await app.streams.state(tenant, CATALOG), before.ref, wanted.branch)
-    return await add_case(request, row.started.suite_id, chosen.case, proposal_id)
+    catalog, suite_id = await app.streams.state(tenant, CATALOG), row.started.suite_id
+    if suite_id not in catalog.suites:
+        raise not_found("eval_suite", suite_id, "It was run without being saved: `thrice push` it, then accept.")
+    require_branch(catalog, before.ref, wanted.branch)
+    return await add_case(request, suite_id, chosen.case, proposal_id)
 
 
 async def add_case(request: Request, suite_id: str, case: Case, proposal_id: str | None = None) -> Recorded[SuiteSaved]:

@@ -39,7 +39,7 @@ async def explanation_card(request: Request, command: Explain) -> CostCard:
 async def explain(request: Request, command: Explain) -> Recorded[FailureExplained]:
     app, tenant, explanation_id = request.app, request.tenant, request.new_id("explanation")
     attempt, talk, model, messages, forecast = await _question(request, command)
-    async with spending(app, tenant, request.who.sub, forecast) as meter:
+    async with spending(app, tenant, request.who.sub, forecast, explanation_id) as meter:
         try:
             completion = await app.endpoints.asker(tenant, model, Role.ASSISTANT, meter)(messages)
         except CallFailed as failed:

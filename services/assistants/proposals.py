@@ -162,7 +162,7 @@ class _Carrier:
         fields: dict[str, Json] = {"prompt_version": prompt_of(assistant.name).version}
         try:
             forecast = forecast_of(self._request, model, messages, assistant.answer_tokens)
-            async with spending(self._app, self._tenant, self._request.who.sub, forecast) as meter:
+            async with spending(self._app, self._tenant, self._request.who.sub, forecast, self._id) as meter:
                 ask = self._app.endpoints.asker(self._tenant, model, Role.ASSISTANT, meter)
                 try:
                     completion = await self._unless_drained(ask(messages, schema=assistant.answer_schema))

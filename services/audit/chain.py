@@ -39,6 +39,12 @@ def export(tenant: str, decisions: list[dict[str, Json]], at: datetime, key: Ed2
         yield line + b"\n"
 
 
+def without_trailer(exported: bytes) -> bytes:
+    """What each later export of the same history begins with, under the same key."""
+    lines = exported.splitlines(keepends=True)
+    return b"".join(lines[:-1]) if lines and b'"type":"%b"' % _TRAILER.encode() in lines[-1] else exported
+
+
 class BadLine(Exception):
     def __init__(self, number: int, problem: str) -> None:
         super().__init__(problem)

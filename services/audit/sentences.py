@@ -37,7 +37,7 @@ def _wording(decision: Decision, language: Language) -> tuple[str, dict[str, Jso
             key = "caller_flagged"
         case DecisionType.WENT_LIVE:
             key, more = "went_live", {"tested": _tested(decision, language), "instead": ""}
-            if decision.replaces:
+            if decision.replaces not in (None, decision.target):
                 more["instead"] = language.say("audit.instead", replaces=decision.replaces)
         case DecisionType.SUITE_SAVED:
             key = "suite_created" if decision.revision == 1 else "suite_changed"

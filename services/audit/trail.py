@@ -1,6 +1,7 @@
 """A tenant's decisions, gathered from the log."""
 
 import asyncio
+import re
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from weakref import WeakKeyDictionary
 from thrice.events.log.log import EventLog
 from thrice.events.runs.events import started_subject
 from thrice.events.runs.plans import RunStarted
+from thrice.events.values import ID_PATTERN
 from thrice.services.audit.credits import read_credits
 from thrice.services.audit.decisions import Decision, decision_in
 
@@ -60,7 +62,7 @@ async def trail_of(log: EventLog, tenant: str) -> list[Entry]:
 async def _with_suite(log: EventLog, tenant: str, entry: Entry) -> Entry:
     """A refused command names a run, and belongs with the decisions on that run's suite."""
     decision = entry.decision
-    if decision.suite_id or not decision.run_id or not decision.run_id.isidentifier():
+    if decision.suite_id or not decision.run_id or not re.fullmatch(ID_PATTERN, decision.run_id):
         return entry
     run = await log.get(tenant, started_subject(decision.run_id), RunStarted)
     return entry._replace(decision=decision.model_copy(update={"suite_id": run.data.suite_id})) if run else entry

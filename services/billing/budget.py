@@ -36,7 +36,8 @@ class Budget:
     async def exhausted(self) -> Phrase | None:
         """Why no further attempt may begin. It is asked before the first attempt and after each."""
         max_cost = self._run.max_cost
-        if max_cost is not None and self._total >= max_cost and self._total:
+        # A max_cost of 0 lets a run go on only if it is free.
+        if max_cost is not None and self._total >= max_cost and (self._total or self._run.estimated_total):
             return phrase("runs.max_cost", amount=spell_amount(max_cost))
         if self._run.reservation and not self._is_covered():
             async with self._topping_up:

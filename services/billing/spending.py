@@ -26,9 +26,12 @@ _PATIENCE = timedelta(minutes=10)
 
 
 @asynccontextmanager
-async def spending(app: App, tenant: str, by: str, forecast: Forecast) -> AsyncIterator[Meter]:
-    """Bills what the meter holds on leaving, also after an error, and also if the reservation has lapsed."""
-    holder, meter = f"calls_{os.urandom(8).hex()}", Meter()
+async def spending(app: App, tenant: str, by: str, forecast: Forecast, on: str = "calls") -> AsyncIterator[Meter]:
+    """Bills what the meter holds on leaving, also after an error, and also if the reservation has lapsed.
+
+    `on` is the id of what the money is spent on, by which the ledger's events can be traced to it.
+    """
+    holder, meter = f"{on}-{os.urandom(8).hex()}", Meter()
     is_billed = not all(terms.own_key for terms in forecast.models.values())
     token = await reserve(app, tenant, by, holder, forecast, _PATIENCE) if is_billed else None
     try:

@@ -3,23 +3,22 @@
 import asyncio
 import os
 import sys
-from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
 
-from thrice.events.definitions.transcripts import Message
 from thrice.events.log.jobs import Job
 from thrice.events.parsing import parse
 from thrice.events.proposals.commands import Explain, GenerateTest, OfProposal, ProposeFix, TestNextReply
 from thrice.events.proposals.events import Remark, Result
-from thrice.events.refusals import InvalidRequest
+from thrice.events.refusals import InvalidRequest, NotFound
 from thrice.events.results.cases import Outcome
 from thrice.events.runs.commands import OfRun
-from thrice.events.runs.plans import Purpose
 from thrice.events.values import Json
-from thrice.services.cli.money import confirm_cost
-from thrice.services.cli.report import SQUARES
+from thrice.services.cli.assistants_report import billed, show_change, show_proposal, show_replies
+from thrice.services.cli.money import confirm_cost, until_ctrl_c
+from thrice.services.cli.options import CaseArgument, TestRunArgument, id_of_test_run, parse_options
 from thrice.services.cli.session import Session, YesOption, command
 from thrice.services.cli.terminal import Styled, Terminal
 from thrice.services.cli.watching import watch
@@ -38,30 +37,25 @@ from thrice.services.operations.assistants import (
 from thrice.services.operations.money import ESTIMATE
 from thrice.services.operations.operation import Command, In, Out
 from thrice.services.operations.principals import LOCAL_TENANT
-from thrice.services.operations.results import GET_RUN, LIST_RUNS, ListRuns
-from thrice.services.scoring.conduct import call_line
-from thrice.services.views.cost_cards import in_money
-from thrice.services.views.proposals import NextReplies, Proposal, ProposalStatus
-from thrice.services.views.runs import Cost
+from thrice.services.operations.results import GET_RUN
+from thrice.services.operations.suites import GET_SUITE
+from thrice.services.views.proposals import Proposal, ProposalStatus
 
-_RunArgument = Annotated[str, typer.Argument(metavar="RUN", help='A run\'s id, or "last", which skips retests.')]
-_CaseArgument = Annotated[str, typer.Argument(metavar="CASE", help="The case's id.")]
 _AttemptOption = Annotated[int | None, typer.Option(help="Which attempt.  Default: the first that failed.")]
 
 _EXIT_CODES = {Result.FIXED: 0, Result.REACHED: 0, Result.INCONCLUSIVE: 3}
 _STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
-_DIFF_STYLES = {"+": "green", "-": "red"}
-_SPEAKERS = {"user": "caller", "assistant": "agent", "tool": "tool"}
-_MESSAGES_BEFORE = 4
 _POLL_S = 0.1
 
 
 @command
 async def fix(
-    session: Session, run: _RunArgument, case: _CaseArgument, attempt: _AttemptOption = None, yes: YesOption = False
+    session: Session, run: TestRunArgument, case: CaseArgument, attempt: _AttemptOption = None, yes: YesOption = False
 ) -> int:
     """Propose a change of instructions for a failure, and retest it. Exits 0 when fixed, 1 when not, 3 if unknown."""
-    asked = parse(ProposeFix, {"run_id": await _run_id(session, run), "case_id": case, "attempt": attempt})
+    asked = parse_options(
+        ProposeFix, {"run_id": await id_of_test_run(session, run), "case_id": case, "attempt": attempt}
+    )
     under_way = [each for each in await _under_way(session, asked.run_id) if each.case_id == case]
     return await _see_through(session, under_way[0] if under_way else await _spend(session, PROPOSE_FIX, asked, yes))
 
@@ -69,12 +63,12 @@ async def fix(
 @command
 async def generate(
     session: Session,
-    run: _RunArgument,
+    run: TestRunArgument,
     branch: Annotated[str | None, typer.Option(help="As in 'greet->details'.  Default: the first untested.")] = None,
     yes: YesOption = False,
 ) -> int:
     """Write a test for an untested branch, and run it. Exits 0 when it gets there, 1 when not, 3 if unknown."""
-    asked = parse(GenerateTest, {"run_id": await _run_id(session, run), "branch": branch})
+    asked = parse_options(GenerateTest, {"run_id": await id_of_test_run(session, run), "branch": branch})
     under_way = [
         each for each in await _under_way(session, asked.run_id) if each.branch and branch in (None, each.branch)
     ]
@@ -86,26 +80,36 @@ async def accept(
     session: Session, proposal: Annotated[str, typer.Argument(metavar="PROPOSAL", help='A proposal\'s id, or "last".')]
 ) -> None:
     """Apply a proposed fix to the draft, or add a generated test to its suite."""
-    if proposal == "last" and (latest := (await session.call(LIST_PROPOSALS, ListProposals())).items):
+    if proposal == "last":
+        if not (latest := (await session.call(LIST_PROPOSALS, ListProposals())).items):
+            raise NotFound(
+                "There is no proposal yet. Ask for one with `thrice fix` or `generate`.", resource="proposal"
+            )
         proposal = latest[0].proposal_id
     accepted = await session.answer(ACCEPT_PROPOSAL, {"proposal_id": proposal})
     added = f'the suite "{accepted.suite_id}" has the case {accepted.case.id}' if accepted.case else None
     session.terminal.line(f"Accepted: {added or f'{accepted.target} has the new instructions'}.")
-    _say_how_to_pull(session.terminal, accepted.suite_id)
+    if accepted.result not in (Result.FIXED, Result.REACHED):
+        session.terminal.paragraph(f"Its retest showed: {accepted.finding}", style="yellow")
+    if await _can_be_pulled(session, accepted):
+        _say_how_to_pull(session.terminal, accepted.suite_id)
+    else:
+        session.terminal.line("No saved suite brings it into your file with `thrice pull`. Copy it there:")
+        show_change(session.terminal, accepted)
 
 
 @command
 async def explain(
     session: Session,
-    run: _RunArgument,
-    case: _CaseArgument,
+    run: TestRunArgument,
+    case: CaseArgument,
     attempt: _AttemptOption = None,
     ask: Annotated[list[str] | None, typer.Option(metavar="QUESTION", help="Repeatable, in one thread.")] = None,
     yes: YesOption = False,
 ) -> None:
     """Ask Copilot why an attempt failed. On a terminal, go on asking until an empty line."""
     terminal, waiting = session.terminal, list(ask or ())
-    asked = parse(Explain, {"run_id": await _run_id(session, run), "case_id": case, "attempt": attempt})
+    asked = parse_options(Explain, {"run_id": await id_of_test_run(session, run), "case_id": case, "attempt": attempt})
     if waiting:
         asked = asked.model_copy(update={"messages": (_question(waiting.pop(0)),)})
     answer = await _spend(session, EXPLAIN, asked, yes)
@@ -113,7 +117,7 @@ async def explain(
         terminal.line()
         terminal.paragraph(answer.messages[-2].content, style="bold")
         terminal.paragraph(answer.reply)
-        terminal.line(_billed(session, answer.cost))
+        terminal.line(billed(session, answer.cost))
         if not (question := waiting.pop(0) if waiting else None if ask else _typed_question(terminal)):
             return terminal.json(EXPLAIN.dump(answer))
         thread = {"attempt": answer.attempt, "messages": (*answer.messages, _question(question))}
@@ -142,13 +146,20 @@ async def next_reply(
         raise InvalidRequest("Name the conversation: a past call with --call, or an attempt with --case and --run.")
     if rule and not keep:
         raise InvalidRequest("--rule is for the case that --keep adds. Name the suite to keep it in.")
+    if keep:
+        # Better found before the answers are paid for than after.
+        saved = await session.call(GET_SUITE, {"suite_id": keep})
+        if not (rule or saved.rules or saved.metrics):
+            raise InvalidRequest(f'Nothing in the suite "{keep}" would check the kept case. Give it a --rule.')
     point: dict[str, Json] = {"call_id": call}
     if case:
-        point = {"run_id": await _run_id(session, run or "last"), "case_id": case, "attempt": attempt}
+        point = {"run_id": await id_of_test_run(session, run or "last"), "case_id": case, "attempt": attempt}
     fields = point | {"message": message, "target": target, "attempts": attempts, "suite_id": suite}
-    started = OfRun(run_id=(await _spend(session, TEST_NEXT_REPLY, parse(TestNextReply, fields), yes)).run_id)
+    started = OfRun(run_id=(await _spend(session, TEST_NEXT_REPLY, parse_options(TestNextReply, fields), yes)).run_id)
     await watch(session, started.run_id)
-    _show_replies(session, replies := await session.call(GET_NEXT_REPLIES, started))
+    show_replies(session, replies := await session.call(GET_NEXT_REPLIES, started))
+    if suite and not any(answer.rules or answer.error for answer in replies.answers):
+        session.terminal.note(Styled(f'Nothing was judged: "{suite}" has no rule that is for every case.', "yellow"))
     if keep:
         kept = await session.call(KEEP_NEXT_REPLY, dict(started) | {"suite_id": keep, "rules": rule or []})
         session.terminal.line(f'Kept as the case {kept.case_id} of the suite "{kept.suite_id}".')
@@ -156,12 +167,6 @@ async def next_reply(
     await session.answer(GET_RUN, dict(started))
     outcomes = {answer.outcome for answer in replies.answers}
     return 1 if Outcome.FAILED in outcomes else 0 if Outcome.PASSED in outcomes else 3
-
-
-async def _run_id(session: Session, given: str) -> str:
-    if given == "last" and (runs := (await session.call(LIST_RUNS, ListRuns(purpose=Purpose.TEST, limit=1))).items):
-        return runs[0].run_id
-    return await session.run_id(given)
 
 
 def _key(session: Session) -> str | None:
@@ -181,6 +186,19 @@ async def _under_way(session: Session, run_id: str) -> list[Proposal]:
 
 
 async def _see_through(session: Session, proposal: Proposal) -> int:
+    try:
+        proposal = await _follow(session, proposal)
+    except asyncio.CancelledError:
+        state = "is paused. Give the same command to go on" if session.is_embedded else "goes on in the service"
+        session.terminal.note(f"{proposal.proposal_id} {state}.")
+        raise
+    session.terminal.json(GET_PROPOSAL.dump(proposal))
+    exit_code = _EXIT_CODES.get(proposal.result or Result.INCONCLUSIVE, 1)
+    show_proposal(session, proposal, _STYLES[exit_code])
+    return exit_code
+
+
+async def _follow(session: Session, proposal: Proposal) -> Proposal:
     terminal, query, told = session.terminal, OfProposal(proposal_id=proposal.proposal_id), 0
     if session.is_embedded:
         async with (await session.app()).jobs.starting(Job(LOCAL_TENANT, "proposal", proposal.proposal_id)):
@@ -194,60 +212,15 @@ async def _see_through(session: Session, proposal: Proposal) -> int:
             if each.finding and len(proposal.tries) > 1:
                 terminal.paragraph(f"Try {each.number}: {each.finding}", style="dim")
                 told = each.number
-    terminal.json(GET_PROPOSAL.dump(proposal))
-    exit_code = _EXIT_CODES.get(proposal.result or Result.INCONCLUSIVE, 1)
-    _show_proposal(session, proposal, _STYLES[exit_code])
-    return exit_code
+    return proposal
 
 
-def _show_proposal(session: Session, proposal: Proposal, style: str) -> None:
-    terminal = session.terminal
-    terminal.line()
-    if proposal.diff:
-        _, place, *lines = proposal.diff.splitlines()
-        terminal.line(Styled(proposal.target if proposal.kind == "fix" else proposal.suite_id, "bold"), place[3:])
-        for line in lines:
-            sign, text = (line[0], line[1:]) if not line.startswith("@@") else (" ", "")
-            terminal.paragraph(text, label=f"{sign} ", indent="  ", style=_DIFF_STYLES.get(sign, "dim"))
-        terminal.line()
-    terminal.line(Styled(proposal.headline, style))
-    for said in filter(None, (proposal.reason, proposal.note)):
-        terminal.paragraph(said)
-    terminal.line(_billed(session, proposal.cost))
-    if proposal.can_be_accepted:
-        terminal.line(f"Nothing has changed yet. See the retest with `thrice show {proposal.run_id}`,")
-        terminal.line(f"and take the change with `thrice accept {proposal.proposal_id}`.")
-
-
-def _show_replies(session: Session, replies: NextReplies) -> None:
-    terminal = session.terminal
-    terminal.line()
-    _show_messages(terminal, replies.messages[-_MESSAGES_BEFORE:], "dim")
-    terminal.line()
-    terminal.line(Styled("Original", "bold"), "" if replies.original else "  no reply")
-    _show_messages(terminal, replies.original or ())
-    for answer in replies.answers:
-        terminal.line()
-        square = SQUARES[answer.outcome] if answer.rules or answer.error else ""
-        terminal.line(Styled(f"Answer {answer.attempt} ", "bold"), square, Styled(f"  {replies.run.target}", "dim"))
-        _show_messages(terminal, answer.messages)
-        broken = (f"{rule.says} — {rule.reason}" for rule in answer.rules if rule.passed is False and not rule.waived)
-        for problem in filter(None, (answer.error, *broken)):
-            terminal.paragraph(problem, indent="  ", style="red")
-    terminal.line()
-    terminal.line(_billed(session, replies.run.cost))
-
-
-def _show_messages(terminal: Terminal, messages: Sequence[Message], style: str = "") -> None:
-    for message in messages:
-        calls = (call_line(call.function.name, call.function.arguments) for call in message.tool_calls)
-        for text in filter(None, (message.content, *calls)):
-            terminal.paragraph(text, label=f"  {_SPEAKERS.get(message.role, 'setup'):<8}", indent=" " * 10, style=style)
-
-
-def _billed(session: Session, cost: Cost) -> Styled:
-    unpriced = f", plus {', '.join(cost.unpriced)} at an unknown price" if cost.unpriced else ""
-    return Styled(f"Billed {in_money(cost.billed, session.language)}{unpriced}", "dim")
+async def _can_be_pulled(session: Session, accepted: Proposal) -> bool:
+    """Not a fix to a draft that was saved on its own, or that a version's failure gave rise to."""
+    with suppress(NotFound):
+        saved = await session.call(GET_SUITE, {"suite_id": accepted.suite_id})
+        return accepted.kind == "test" or any(target.ref == accepted.target for target in saved.targets)
+    return False
 
 
 def _say_how_to_pull(terminal: Terminal, suite_id: str) -> None:
@@ -262,4 +235,6 @@ def _typed_question(terminal: Terminal) -> str | None:
     if terminal.as_json or not terminal.is_interactive:
         return None
     terminal.note(Styled("Ask more, or press Enter to leave.", "dim"))
-    return sys.stdin.readline().strip()
+    with until_ctrl_c(terminal):
+        return sys.stdin.readline().strip()
+    return None

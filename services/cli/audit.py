@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thrice.events.parsing import parse
 from thrice.events.refusals import InvalidRequest
 from thrice.services.audit.decisions import DecisionType
 from thrice.services.audit.sentences import DecisionView
+from thrice.services.cli.options import id_of_test_run, parse_options
 from thrice.services.cli.session import Session, command
 from thrice.services.cli.terminal import Styled
 from thrice.services.operations.audit import EXPORT, GET_AUDIT_KEY, LARGEST_PAGE, LIST_DECISIONS, ListDecisions
@@ -57,9 +57,9 @@ async def list_decisions(
     terminal = session.terminal
     if csv and terminal.as_json:
         raise InvalidRequest("Choose --csv or --json, not both.")
-    run_id = await session.run_id(run) if run else None
+    run_id = await id_of_test_run(session, run) if run else None
     filters = {"type": kind, "suite_id": suite, "run_id": run_id, "by": by, "since": since, "until": until}
-    query = parse(ListDecisions, filters | {"limit": LARGEST_PAGE})
+    query = parse_options(ListDecisions, filters | {"limit": LARGEST_PAGE})
     async with _log_only(session) as client:
         items = [item async for item in every_item(client, LIST_DECISIONS, query)]
     if terminal.as_json:
@@ -73,7 +73,8 @@ async def list_decisions(
         terminal.line("No decision matches." if any(filters.values()) else "No decision yet.")
     else:
         for item in items:
-            terminal.line(Styled(f"{item.at:%Y-%m-%d %H:%M:%S}Z  ", "dim"), item.sentence)
+            to_revoke = f"  {item.waiver_id}" if item.type == DecisionType.VERDICT_WAIVED else ""
+            terminal.line(Styled(f"{item.at:%Y-%m-%d %H:%M:%S}Z  ", "dim"), item.sentence, Styled(to_revoke, "dim"))
 
 
 @audit.command()
@@ -82,8 +83,14 @@ async def export(
     session: Session, file: Annotated[Path, typer.Argument(help="Where to write the JSON Lines.")]
 ) -> None:
     """Write every decision to a signed file that an outsider can verify."""
+    from thrice.services.audit.chain import without_trailer
+
     async with _log_only(session) as client:
         body = (await client.call(EXPORT, {})).body
+    # An earlier export may be the only proof that the history was rewritten.
+    if file.is_file() and not body.startswith(without_trailer(earlier := file.read_bytes())):
+        (backup := file.with_name(f"{file.name}.bak")).write_bytes(earlier)
+        session.terminal.note(Styled(f"This export does not continue what {file} held. That is in {backup}.", "yellow"))
     file.write_bytes(body)
     decisions = body.count(b"\n") - 1
     session.terminal.json(json.dumps({"file": str(file), "decisions": decisions}).encode())

@@ -41,6 +41,10 @@ async def list_(session: Session, agent: Annotated[str | None, typer.Option(help
     """List past calls, newest first."""
     items = [call async for call in every_item(session, LIST_CALLS, parse(ListCalls, {"agent": agent}))]
     session.terminal.json(LIST_CALLS.dump(Page[CallSummary](items=items, next_cursor=None)))
+    if not items:
+        whose = f" of {agent}" if agent else ""
+        session.terminal.line(f"No past call{whose} yet. Add some with `thrice calls import FILE --agent NAME`.")
+        return
     rows = [(c.call_id, c.agent, str(c.message_count), f"{c.imported_at.astimezone():%Y-%m-%d %H:%M}") for c in items]
     session.terminal.table(rows, header=("Call", "Agent", "Messages", "Imported"))
 

@@ -1,50 +1,27 @@
 """`thrice estimate`, `balance` and `credit`, and the cost card that other commands show before they spend."""
 
-from pathlib import Path
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
-from thrice.events.parsing import parse
 from thrice.events.refusals import InvalidRequest
 from thrice.events.runs.commands import StartRun
-from thrice.events.runs.plans import Source, ToolMode
-from thrice.services.cli.session import Session, SuiteArgument, command
-from thrice.services.cli.suites import read_suite
-from thrice.services.cli.terminal import Styled
+from thrice.events.runs.plans import Source
+from thrice.services.cli.options import with_run_options
+from thrice.services.cli.session import Session, command
+from thrice.services.cli.terminal import Styled, Terminal
 from thrice.services.operations.money import CREDIT_BALANCE, ESTIMATE, GET_BALANCE, Estimate
 from thrice.services.views.cost_cards import Balance, CostCard, in_money
 
 
 @command
-async def estimate(
-    session: Session,
-    suite: SuiteArgument,
-    target: Annotated[str | None, typer.Option(help="Test this target instead of the suite's.")] = None,
-    attempts: Annotated[int | None, typer.Option(help="Attempts for each case.")] = None,
-    outputs: Annotated[Path | None, typer.Option(help="Judge these outputs, one for each case.")] = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Call the target even for cases that store outputs.")] = False,
-    from_run: Annotated[str | None, typer.Option(metavar="RUN", help="Judge that run's conversations again.")] = None,
-    only: Annotated[list[str] | None, typer.Option(metavar="ID", help="Run only this case. Repeatable.")] = None,
-    compare: Annotated[str | None, typer.Option(metavar="TARGET", help='A baseline to run too, or "live".')] = None,
-    tools: Annotated[ToolMode, typer.Option(help="How tools answer.")] = ToolMode.SIMULATED,
-) -> None:
+@with_run_options
+async def estimate(session: Session, start: StartRun) -> None:
     """Show what a run would cost and where its text would go. Nothing is saved or called."""
-    from thrice.services.files.outputs import load_outputs
-
-    written = read_suite(session, suite)
-    fields = {
-        "target": target,
-        "attempts": attempts,
-        "outputs": load_outputs(outputs) if outputs else None,
-        "fresh": fresh,
-        "from_run": await session.run_id(from_run) if from_run else None,
-        "only": only,
-        "compare": compare in ("live", "@live", "true") or compare,
-        "tools": tools,
-    }
-    start = parse(StartRun, fields, lambda place: f"--{str(place[0]).replace('_', '-')}")
-    card = await session.answer(ESTIMATE, Estimate.of(start.model_copy(update={"suite": written})))
+    card = await session.answer(ESTIMATE, Estimate.of(start))
     for line in _whole_card(card):
         session.terminal.line(line)
 
@@ -71,8 +48,24 @@ async def confirm_cost(session: Session, card: CostCard, *, yes: bool) -> None:
     show = terminal.note if asks else terminal.line
     for line in _whole_card(card) if card.costs_money else [_short_card(card)]:
         show(line)
-    if asks and not terminal.ask("Go ahead?"):
-        raise InvalidRequest("Cancelled. Nothing was spent.")
+    if not asks:
+        return
+    with until_ctrl_c(terminal):
+        if terminal.ask("Go ahead?"):
+            return
+    raise InvalidRequest("Cancelled. Nothing was spent.")
+
+
+@contextmanager
+def until_ctrl_c(terminal: Terminal) -> Iterator[None]:
+    """Lets Ctrl-C end a wait for the keyboard. The event loop would hold it back until Enter."""
+    loops_own = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        terminal.note()
+    finally:
+        signal.signal(signal.SIGINT, loops_own)
 
 
 def _whole_card(card: CostCard) -> list[Styled]:

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from thrice.events.runs.events import Readiness
-from thrice.services.cli.session import RunArgument, Session, command
+from thrice.services.cli.options import TestRunArgument, id_of_test_run
+from thrice.services.cli.session import Session, command
 from thrice.services.cli.terminal import Part, Styled
 from thrice.services.operations.release import GET_COVERAGE, GET_STATUS, GET_TREND, GO_LIVE
 from thrice.services.views.release import Branch, TestedStatus
@@ -43,9 +44,9 @@ async def trend(
 
 
 @command
-async def coverage(session: Session, run: RunArgument) -> None:
+async def coverage(session: Session, run: TestRunArgument) -> None:
     """Show which branches of the flow a run tested."""
-    found = await session.answer(GET_COVERAGE, {"run_id": await session.run_id(run)})
+    found = await session.answer(GET_COVERAGE, {"run_id": await id_of_test_run(session, run)})
     session.terminal.line(Styled(found.sentence, "bold"))
     session.terminal.table([[branch.branch, _tries(branch)] for branch in found.branches], indent="  ")
     if unknown := found.unknown_steps + found.unknown_branches:

@@ -6,8 +6,9 @@ import typer
 
 from thrice.events.parsing import parse
 from thrice.events.refusals import InvalidRequest
+from thrice.services.cli.options import CaseArgument, TestRunArgument, id_of_test_run
 from thrice.services.cli.report import READINESS_STYLES
-from thrice.services.cli.session import RunArgument, Session, command
+from thrice.services.cli.session import Session, command
 from thrice.services.cli.terminal import Styled, shorten
 from thrice.services.operations.client import every_item
 from thrice.services.operations.results import GET_CASE, GET_RUN_SUMMARY
@@ -23,14 +24,13 @@ from thrice.services.views.cases import CaseResult
 from thrice.services.views.reviews import CalibrationView
 from thrice.services.views.view import Page
 
-CaseArgument = Annotated[str, typer.Argument(metavar="CASE", help="A case's id.")]
 ReasonOption = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the audit trail.")]
 
 
 @command
 async def waive(
     session: Session,
-    run: RunArgument,
+    run: TestRunArgument,
     case: CaseArgument,
     reason: ReasonOption,
     rule: Annotated[str | None, typer.Option(metavar="ID", help="Default: each required rule that failed.")] = None,
@@ -39,7 +39,7 @@ async def waive(
     ] = None,
 ) -> None:
     """Stop a failure from counting, on this run and on the suite's later ones."""
-    place = {"run_id": await session.run_id(run), "case_id": case, "rule_id": rule}
+    place = {"run_id": await id_of_test_run(session, run), "case_id": case, "rule_id": rule}
     waiver = await session.answer(WAIVE, place | {"reason": reason, "expires_at": expires})
     until = f" until {waiver.expires_at:%Y-%m-%d %H:%M} UTC" if waiver.expires_at else ""
     session.terminal.line(f"Waived {', '.join(waiver.rule_ids)} in {waiver.case_id}{until}.")
@@ -50,7 +50,7 @@ async def waive(
 @command
 async def revoke(
     session: Session,
-    waiver: Annotated[str, typer.Argument(metavar="WAIVER", help="A waiver's id.")],
+    waiver: Annotated[str, typer.Argument(metavar="WAIVER", help="A waiver's id, from `thrice audit list`.")],
     reason: ReasonOption,
 ) -> None:
     """Bring a waived failure back, on every run."""
@@ -70,7 +70,7 @@ async def _show_headline(session: Session, run_id: str) -> None:
 @command
 async def flag(
     session: Session,
-    run: RunArgument,
+    run: TestRunArgument,
     case: CaseArgument,
     *,
     note: Annotated[str, typer.Option(metavar="TEXT", help="What is wrong. A dispute goes to the reviewer.")],
@@ -82,7 +82,7 @@ async def flag(
     """Dispute or confirm a verdict of the reviewer, or report a problem with the test caller."""
     if caller and (rule or agrees):
         raise InvalidRequest("--rule and --agrees are about the reviewer. Leave them out, or leave out --caller.")
-    place = {"run_id": await session.run_id(run), "case_id": case}
+    place = {"run_id": await id_of_test_run(session, run), "case_id": case}
     result = await session.call(GET_CASE, place)
     if attempt is None and result.planned_attempts > 1:
         raise InvalidRequest(f"This case has {result.planned_attempts} attempts. Say which with --attempt.")

@@ -49,6 +49,8 @@ async def _get_trend(request: Request, query: GetTrend) -> Trend:
 async def _get_status(request: Request, query: GetStatus) -> TargetStatus:
     async with request.reader() as reader:
         target, live = await _target_and_liveness(reader, request.tenant, query.target)
+        if query.suite_id:
+            await catalog.get_suite(reader, request.tenant, query.suite_id)
         run = await trend.latest_test(reader, request.tenant, target, query.suite_id)
         running = await trend.run_in_progress(reader, request.tenant, target, query.suite_id)
     return TargetStatus.of(

@@ -125,7 +125,7 @@ def card_view(
         tools=run.tools if run else None,
         compare=baseline,
         sentences=CardSentences(
-            estimate=" ".join(map(language.word, _estimate(forecast, language))),
+            estimate=" ".join(map(language.word, (*_estimate(forecast, language), *_limit(forecast, run, language)))),
             calibration=word(_calibration(forecast)),
             default_prices=language.say("money.default_prices", models=defaults) if defaults else None,
             balance=word(_balance(forecast, ledger, affordable, language)) if ledger else None,
@@ -171,6 +171,16 @@ def _estimate(forecast: Forecast, language: Language) -> Iterator[Phrase]:
         yield phrase("money.plus_unpriced" if expected.total else "money.unknown", models=unpriced, count=len(unpriced))
     elif not expected.total:
         yield phrase("money.nothing_billed")
+
+
+def _limit(forecast: Forecast, run: RunStarted | None, language: Language) -> Iterator[Phrase]:
+    if run is None or run.max_cost is None:
+        return
+    expected, amount = forecast.bill(), in_money(run.max_cost, language, exact=True)
+    if expected.total > run.max_cost:
+        yield phrase("money.over_max_cost", amount=amount)
+    if expected.unpriced:
+        yield phrase("money.beyond_max_cost", amount=amount, models=list(expected.unpriced))
 
 
 def _calibration(forecast: Forecast) -> Phrase | None:

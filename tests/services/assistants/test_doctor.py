@@ -113,7 +113,7 @@ async def test_waived_and_failing_cases_are_not_guards(settings):
         ("It is fixed, trust me.", "inconclusive", 3, "not the JSON object"),
         (completion('{"reason": "r", "instructions": "x"}', finish_reason="length"), "inconclusive", 3, "not the JSON"),
         (failure(401, "bad key"), "inconclusive", 1, "bad key"),
-        (rewrites("Greet {{ nobody }}."), "inconclusive", 3, "repeated try 1"),
+        (rewrites("Greet {{ nobody }}."), "inconclusive", 3, "uses {{ nobody }}"),
         (rewrites(INSTRUCTIONS), "not_fixed", 3, "left the instructions as they are"),
     ],
 )
@@ -202,8 +202,10 @@ async def test_a_fix_of_an_unsaved_draft_never_overwrites_the_saved_one(settings
         proposal = await propose(ada, run)
 
         assert (proposal.result, proposal.instructions_before) == ("fixed", INSTRUCTIONS)
-        with pytest.raises(Conflict):
+        with pytest.raises(Conflict, match="`thrice push` that"):
             await accept(ada, proposal)
+        await ada.call(operations()["SaveSuite"], suite())
+        assert (await accept(ada, proposal)).status == "accepted"
 
 
 async def test_an_agent_behind_a_connection_is_fixed_through_the_prompt_that_it_is_sent(settings):

@@ -76,6 +76,11 @@ DECISIONS = [
         "put agent:shop@2 in production in place of agent:shop@1, when 8 of 9 had passed every time (run_1).",
     ),
     (
+        WentLive(target=TARGET, replaces="agent:shop@2"),
+        OF_TARGET | {"replaces": "agent:shop@2"},
+        "put agent:shop@2 in production, untested.",
+    ),
+    (
         CallErased(call_id="call_1", agent="shop", body="b", reason="Asked to"),
         {"call_id": "call_1", "agent": "shop", "reason": "Asked to"},
         "erased call_1, a past call of shop: “Asked to”",

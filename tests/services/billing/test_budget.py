@@ -81,6 +81,12 @@ async def test_max_cost_counts_your_own_key_and_the_balance_does_not(ada):
     assert await settled_balance(ada) == 0
 
 
+async def test_a_max_cost_of_nothing_spends_nothing(ada, scripted):
+    run = await ada.run(suite_of(3), max_cost="0")
+    assert (run.status, scripted.requests) == ("stopped", [])
+    assert (await ada.run(suite_of(), outputs=["ok"], max_cost="0")).status == "passed"
+
+
 @pytest.mark.parametrize(("target", "said"), [("model:small", "is estimated at"), ("model:unknown", "has no price")])
 async def test_what_the_balance_cannot_hold_is_refused_before_any_call(ada, scripted, target, said):
     await credit(ada, "0.0001")

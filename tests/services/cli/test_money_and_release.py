@@ -1,5 +1,6 @@
 import os
 import pty
+import signal
 import subprocess
 
 import pytest
@@ -38,6 +39,21 @@ def test_on_a_terminal_a_run_asks_before_it_spends(paying, scripted, answer, exi
     os.close(terminal)
     os.close(keyboard)
     assert (done.returncode, len(scripted.requests)) == (exit_code, calls)
+
+
+def test_ctrl_c_at_the_question_cancels_at_once(paying, scripted):
+    keyboard, terminal = pty.openpty()
+    streams = {"stdin": terminal, "stderr": terminal, "stdout": subprocess.DEVNULL}
+    with subprocess.Popen([THRICE, "run", "suite.json"], cwd=paying.folder, **streams) as process:
+        os.close(terminal)
+        shown = b""
+        while b"Go ahead?" not in shown:
+            shown += os.read(keyboard, 1000)
+        process.send_signal(signal.SIGINT)
+        try:
+            assert (process.wait(30), scripted.requests) == (2, [])
+        finally:
+            os.close(keyboard)
 
 
 def test_the_example_from_a_red_run_to_production(cli):

@@ -34,6 +34,7 @@ def test_waive_revoke_and_read_it_in_the_audit_trail(failed):
     expected = ("revoked", "waived the rule no-sorry in test late of shop", "was refused VerdictWaived", "created")
     assert [words in sentence for words, sentence in zip(expected, sentences, strict=True)] == [True] * 4
     assert "\x1b" not in sentences[1]
+    assert sentences[1].endswith(waiver_id)
 
     table = cli("audit", "list", "--csv", "--type", "verdictwaived", "--suite", "shop").stdout
     (row,) = csv.DictReader(io.StringIO(table.removeprefix("\ufeff")))
@@ -61,10 +62,13 @@ def test_an_outsider_verifies_an_export_and_catches_a_rewritten_history(failed, 
     auditor.write("key.pem", cli("audit", "key").stdout)
     cli("audit", "export", auditor.folder / "first.jsonl")
     cli("revoke", "waiver_unknown", "--reason", "A typo", expect=2)
-    cli("audit", "export", auditor.folder / "second.jsonl")
+    shutil.copy(auditor.folder / "first.jsonl", auditor.folder / "second.jsonl")
+    assert cli("audit", "export", auditor.folder / "second.jsonl").stderr == ""
     with closing(sqlite3.connect(cli.folder / ".thrice/log.sqlite")) as log, log:
         log.execute("UPDATE events SET payload = CAST(replace(payload, 'are fine', 'were approved') AS BLOB)")
-    cli("audit", "export", auditor.folder / "rewritten.jsonl")
+    shutil.copy(auditor.folder / "first.jsonl", auditor.folder / "rewritten.jsonl")
+    assert "does not continue" in cli("audit", "export", auditor.folder / "rewritten.jsonl").stderr
+    assert (auditor.folder / "rewritten.jsonl.bak").read_bytes() == (auditor.folder / "first.jsonl").read_bytes()
     shutil.rmtree(cli.folder / ".thrice")
     auditor.write("edited.jsonl", (auditor.folder / "second.jsonl").read_text().replace("are fine", "are good"))
     files = set(auditor.folder.iterdir())

@@ -92,6 +92,13 @@ async def test_editing_a_draft_makes_it_untested_and_undoing_the_edit_does_not(a
     assert "il y a 2 heures" in (await replace(ada, language=Language.FR).call(GET_STATUS, BOT)).sentence
 
 
+async def test_a_misspelt_suite_is_not_read_as_untested(ada):
+    await ada.run(suite())
+    assert (await ada.call(GET_STATUS, BOT | {"suite_id": "s"})).tested
+    with pytest.raises(NotFound):
+        await ada.call(GET_STATUS, BOT | {"suite_id": "z"})
+
+
 async def test_another_agent_with_the_same_text_is_not_thereby_tested(ada):
     await ada.run(suite())
     await ada.call(SAVE_TARGET, DRAFT | {"ref": "agent:twin"})

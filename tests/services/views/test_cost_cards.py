@@ -34,6 +34,13 @@ async def card(user, suite=None, **fields):
     return await user.call(ESTIMATE, {"suite": suite or suite_of(), **fields})
 
 
+async def test_the_card_says_when_max_cost_would_stop_the_run_and_when_it_could_not(ada):
+    assert "limit" not in (await card(ada, max_cost="1")).sentences.estimate
+    assert "over the limit of $0.0001," in (await card(ada, max_cost="0.0001")).sentences.estimate
+    unpriced = await card(ada, target="model:unknown", max_cost="1")
+    assert unpriced.sentences.estimate.endswith("The limit of $1.00 does not hold for unknown.")
+
+
 async def test_where_the_text_goes_is_true_for_each_mix_of_models(embedded_settings, scripted):
     suite = suite_of(target="model:agent") | {"cases": [{"caller": {"goal": "Book"}}]}
     for mix in product([True, False], repeat=len(ROLES)):

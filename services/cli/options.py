@@ -1,0 +1,105 @@
+"""Arguments and options that several commands share, and the requests that they make up."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from thrice.events.parsing import parse
+from thrice.events.refusals import InvalidRequest
+from thrice.events.runs.commands import StartRun
+from thrice.events.runs.plans import Purpose, ToolMode
+from thrice.events.values import Frozen, Json
+from thrice.services.cli.session import Session, SuiteArgument
+from thrice.services.cli.suites import read_suite
+from thrice.services.operations.results import LIST_RUNS, ListRuns
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Frozen)
+
+TestRunArgument = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's id, or \"last\", which skips the assistants' runs.")
+]
+CaseArgument = Annotated[str, typer.Argument(metavar="CASE", help="A case's id.")]
+
+_SPELLINGS = {"run_id": "RUN", "case_id": "CASE", "call_id": "--call", "suite_id": "--suite"}
+
+
+async def id_of_test_run(session: Session, given: str) -> str:
+    """A retest is of a change that nobody has accepted, so it is never what "last" means to a decision."""
+    if given == "last" and (runs := (await session.call(LIST_RUNS, ListRuns(purpose=Purpose.TEST, limit=1))).items):
+        return runs[0].run_id
+    return await session.run_id(given)
+
+
+def parse_options(request: type[F], fields: dict[str, Json]) -> F:
+    """A problem is placed at the option that was typed, and not at the request's field."""
+
+    def locate(place: tuple[str | int, ...]) -> str:
+        return _SPELLINGS.get(str(place[0]), f"--{str(place[0]).replace('_', '-')}") if place else ""
+
+    return parse(request, fields, locate)
+
+
+def with_run_options(function: Callable[..., Awaitable[T]]) -> Callable[..., Awaitable[T]]:
+    """Give `async def f(session, start, …)` the suite and the options of a run, as a `StartRun`."""
+    _, *shared = inspect.signature(_start_run).parameters.values()
+    first, _, *own = inspect.signature(function).parameters.values()
+
+    @wraps(function)
+    async def started(session: Session, **arguments: Any) -> T:
+        start = await _start_run(session, **{each.name: arguments.pop(each.name) for each in shared})
+        return await function(session, start, **arguments)
+
+    vars(started)["__signature__"] = inspect.Signature([first, *shared, *own])
+    return started
+
+
+async def _start_run(
+    session: Session,
+    suite: SuiteArgument,
+    target: Annotated[str | None, typer.Option(help="Test this target instead of the suite's.")] = None,
+    attempts: Annotated[int | None, typer.Option(help="Attempts for each case.")] = None,
+    concurrency: Annotated[int | None, typer.Option(help="Attempts in flight.  Default: 16.")] = None,
+    outputs: Annotated[Path | None, typer.Option(help="Judge these outputs, one for each case.")] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Call the target even for cases that store outputs.")] = False,
+    from_run: Annotated[str | None, typer.Option(metavar="RUN", help="Judge that run's conversations again.")] = None,
+    only: Annotated[list[str] | None, typer.Option(metavar="ID", help="Run only this case. Repeatable.")] = None,
+    compare: Annotated[str | None, typer.Option(metavar="TARGET", help='A baseline to run too, or "live".')] = None,
+    tools: Annotated[ToolMode, typer.Option(help="How tools answer.")] = ToolMode.SIMULATED,
+    max_cost: Annotated[str | None, typer.Option(metavar="AMOUNT", help="Stop when the total reaches this.")] = None,
+    meta: Annotated[list[str] | None, typer.Option(metavar="K=V", help="A label for the run. Repeatable.")] = None,
+) -> StartRun:
+    written = read_suite(session, suite)
+    fields = {
+        "target": target,
+        "attempts": attempts,
+        "concurrency": concurrency,
+        "outputs": _outputs(outputs),
+        "fresh": fresh,
+        "from_run": await id_of_test_run(session, from_run) if from_run else None,
+        "only": only,
+        "compare": compare in ("live", "@live", "true") or compare,
+        "tools": tools,
+        "max_cost": max_cost,
+        "meta": dict(map(_label, meta or ())),
+    }
+    return parse_options(StartRun, fields).model_copy(update={"suite": written})
+
+
+def _outputs(path: Path | None) -> list[Json] | None:
+    if path is None:
+        return None
+    from thrice.services.files.outputs import load_outputs
+
+    return load_outputs(path)
+
+
+def _label(given: str) -> tuple[str, str]:
+    key, equals, value = given.partition("=")
+    if not key or not equals:
+        raise InvalidRequest(f'--meta: "{given}" is not K=V. Write it as in --meta commit=4f2a9c1.')
+    return key, value
