@@ -203,16 +203,17 @@ async def _follow(session: Session, proposal: Proposal) -> Proposal:
     if session.is_embedded:
         async with (await session.app()).jobs.starting(Job(LOCAL_TENANT, "proposal", proposal.proposal_id)):
             pass
-    while proposal.status is ProposalStatus.RUNNING:
-        progress = next((each.progress for each in proposal.tries if each.result is None), None)
-        terminal.status(Styled(proposal.headline, "cyan"), f"  {progress.done} of {progress.total}" if progress else "")
-        await asyncio.sleep(_POLL_S)
-        proposal = await session.call(GET_PROPOSAL, query)
+    while True:
         for each in proposal.tries[told:]:
             if each.finding and len(proposal.tries) > 1:
                 terminal.paragraph(f"Try {each.number}: {each.finding}", style="dim")
                 told = each.number
-    return proposal
+        if proposal.status is not ProposalStatus.RUNNING:
+            return proposal
+        progress = next((each.progress for each in proposal.tries if each.result is None), None)
+        terminal.status(Styled(proposal.headline, "cyan"), f"  {progress.done} of {progress.total}" if progress else "")
+        await asyncio.sleep(_POLL_S)
+        proposal = await session.call(GET_PROPOSAL, query)
 
 
 async def _can_be_pulled(session: Session, accepted: Proposal) -> bool:

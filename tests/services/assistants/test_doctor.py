@@ -160,7 +160,7 @@ async def test_accepting_on_a_changed_draft_is_a_conflict(settings):
         proposal = await propose(ada, await ada.run(suite()))
         await ada.call(SAVE_TARGET, target(IDLE))
 
-        with pytest.raises(Conflict, match="no longer the definition"):
+        with pytest.raises(Conflict, match="not the definition that this fix was made"):
             await accept(ada, proposal)
         assert await instructions(ada) == IDLE
 
