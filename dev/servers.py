@@ -146,8 +146,8 @@ class NatsServer(Server):
 
 
 @contextmanager
-def nats_cluster(folder: Path, size: int = 3) -> Iterator[list[NatsServer]]:
-    """Servers named n0, n1, …, once they have elected a leader."""
+def nats_cluster(folder: Path, size: int = 3, *, late: int = 0) -> Iterator[list[NatsServer]]:
+    """Servers named n0, n1, …, once they have elected a leader. The `late` last ones are yet to be started."""
     ports = [free_port() for _ in range(size)]
     routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in ports)
     with ExitStack() as running:
@@ -155,8 +155,10 @@ def nats_cluster(folder: Path, size: int = 3) -> Iterator[list[NatsServer]]:
         for number, port in enumerate(ports):
             cluster = f'cluster {{ name: thrice, listen: "127.0.0.1:{port}", routes: [{routes}] }}'
             config = f"server_name: n{number}\njetstream {{}}\n{cluster}\n"
-            nodes.append(running.enter_context(NatsServer(folder / f"n{number}", config)))
-        nodes[0].wait_until(lambda: any("JetStream cluster new metadata leader" in n.log.read_text() for n in nodes))
+            nodes.append(running.push(NatsServer(folder / f"n{number}", config)))
+        for node in (early := nodes[: size - late]):
+            node.start()
+        nodes[0].wait_until(lambda: any("JetStream cluster new metadata leader" in n.log.read_text() for n in early))
         yield nodes
 
 

@@ -99,7 +99,8 @@ async def _open_stores(settings: Settings, stack: AsyncExitStack, *, serving: bo
         locks = SqliteJobs(embedded, folder / "locks", only_own=not serving)
         return _Stores(embedded, locks, SqliteStore(folder / "read-models.sqlite"))
 
-    from thrice.events.log.jetstream import JetStreamLog, connect_nats
+    from thrice.events.log.jetstream import JetStreamLog
+    from thrice.events.log.jetstream_connection import connect_nats
     from thrice.events.log.jetstream_jobs import JetStreamJobs
     from thrice.projections.store.postgres import PostgresStore
 

@@ -1,17 +1,15 @@
 """The service's log: a JetStream stream whose subjects are written once."""
 
-import asyncio
 import math
 import uuid
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from functools import partial
 from typing import Self
 
 import nats
 from nats.aio.client import Client
-from nats.js.api import DiscardPolicy, RetentionPolicy, StorageType, StreamConfig
-from nats.js.errors import BadRequestError, NotFoundError
+from nats.js.api import RetentionPolicy, StorageType, StreamConfig
 
 from thrice.events.log.envelope import CONTENT_TYPE
 from thrice.events.log.jetstream_bodies import BODIES_STREAM, BUCKET, Bodies
@@ -19,53 +17,18 @@ from thrice.events.log.jetstream_cursor import Cursor, Delivered
 from thrice.events.log.jetstream_requests import (
     EVENTS_ROOT,
     EVENTS_STREAM,
-    NATS_FAULTS,
     READ_PATIENCE_S,
     REQUEST_S,
     WRITE_PATIENCE_S,
-    describe,
     find,
+    find_or_create_stream,
     persist,
     write_once,
 )
 from thrice.events.log.log import INLINE_BYTES, EventLog, Stored, Written
 from thrice.events.refusals import Unavailable
 
-CONNECT_S = 3.0
-INBOX_PREFIX = "_THRICE_INBOX"
-"""Thrice's inboxes carry commands and their tokens, so they lie outside the `_INBOX.>` that other services may read."""
-
 _DESCRIPTION = "Thrice event log "
-_NAME_IN_USE = 10058
-
-
-async def connect_nats(url: str) -> Client:
-    """`url` may list a cluster's servers, with commas. Once made, the connection is restored for ever."""
-    nc, cause = Client(), "timeout"
-
-    async def note(error: Exception) -> None:
-        nonlocal cause
-        cause = describe(error)
-
-    try:
-        async with asyncio.timeout(CONNECT_S):
-            await nc.connect(
-                [server.strip() for server in url.split(",")],
-                name="thrice",
-                inbox_prefix=INBOX_PREFIX,
-                error_cb=note,
-                max_reconnect_attempts=-1,
-                reconnect_time_wait=0.25,  # type: ignore[arg-type]
-                ping_interval=5,
-            )
-    except TimeoutError:
-        with suppress(*NATS_FAULTS):
-            await nc.close()
-        raise Unavailable(f"NATS cannot be reached: {cause}. Check nats_url, and that the server runs.") from None
-    except (*NATS_FAULTS, ValueError):
-        # The parser's own message can quote the password.
-        raise Unavailable("nats_url cannot be used. Write it as nats://user:password@host:4222.") from None
-    return nc
 
 
 class JetStreamLog(EventLog):
@@ -157,19 +120,7 @@ class JetStreamLog(EventLog):
 
 
 async def _lasting_stream(nc: Client, wanted: StreamConfig) -> StreamConfig:
-    js, name = nc.jsm(timeout=REQUEST_S), str(wanted.name)
-
-    async def find_or_create() -> StreamConfig:
-        with suppress(NotFoundError):
-            return (await js.stream_info(name)).config
-        try:
-            await js.add_stream(wanted.evolve(storage=StorageType.FILE, discard=DiscardPolicy.NEW))
-        except BadRequestError as error:
-            if error.err_code != _NAME_IN_USE:
-                raise
-        return (await js.stream_info(name)).config
-
-    config = await persist(nc, READ_PATIENCE_S, find_or_create)
+    name, config = wanted.name, await find_or_create_stream(nc, wanted)
     if limits := _limits(config):
         raise Unavailable(
             f"The stream {name} has limits that would lose history: {', '.join(limits)}. "

@@ -11,7 +11,8 @@ import nats
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext
-from nats.js.errors import APIError, NotFoundError
+from nats.js.api import DiscardPolicy, StorageType, StreamConfig
+from nats.js.errors import APIError, BadRequestError, NotFoundError
 
 from thrice.events.log.log import Stored
 from thrice.events.refusals import Unavailable
@@ -28,7 +29,10 @@ WRITE_PATIENCE_S = 60.0
 
 NATS_FAULTS = (nats.errors.Error, OSError)
 
+_NO_PEERS_YET = 10005
+"""A cluster that is still forming says so, until enough of its servers have found each other."""
 _NO_SUCH_MESSAGE = 10037
+_NAME_IN_USE = 10058
 _WRONG_LAST_SEQUENCE = 10071
 
 
@@ -43,7 +47,7 @@ async def persist(nc: Client, patience_s: float, request: Callable[[], Awaitable
                 return await cancellable(request())
             except NATS_FAULTS as error:
                 cause = describe(error)
-                if isinstance(error, APIError) and error.code == 400:
+                if isinstance(error, APIError) and error.code == 400 and error.err_code != _NO_PEERS_YET:
                     raise Unavailable(f"NATS refused a request: {cause}.") from error
         if time.monotonic() >= deadline:
             raise Unavailable(f"NATS JetStream is unavailable: {cause}.")
@@ -68,6 +72,23 @@ def describe(error: Exception) -> str:
     if isinstance(error, APIError):
         return error.description or "JetStream is not enabled, or not ready"
     return str(error).removeprefix("nats: ") or "timeout"
+
+
+async def find_or_create_stream(nc: Client, wanted: StreamConfig) -> StreamConfig:
+    """A stream that exists is left as it is."""
+    js, name = nc.jsm(timeout=REQUEST_S), str(wanted.name)
+
+    async def request() -> StreamConfig:
+        with suppress(NotFoundError):
+            return (await js.stream_info(name)).config
+        try:
+            await js.add_stream(wanted.evolve(storage=StorageType.FILE, discard=DiscardPolicy.NEW))
+        except BadRequestError as error:
+            if error.err_code != _NAME_IN_USE:
+                raise
+        return (await js.stream_info(name)).config
+
+    return await persist(nc, READ_PATIENCE_S, request)
 
 
 async def find(

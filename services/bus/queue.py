@@ -3,15 +3,22 @@
 import asyncio
 import logging
 from contextlib import suppress
+from functools import partial
 from typing import Self
 
 import nats.errors
 from nats.aio.client import Client as Nats
 from nats.aio.msg import Msg
 from nats.js import api
-from nats.js.errors import NotFoundError
 
-from thrice.events.log.jetstream_requests import NATS_FAULTS, describe, inbox_of
+from thrice.events.log.jetstream_requests import (
+    NATS_FAULTS,
+    READ_PATIENCE_S,
+    describe,
+    find_or_create_stream,
+    inbox_of,
+    persist,
+)
 from thrice.events.refusals import Unavailable
 from thrice.services.bus.handling import Handling
 from thrice.services.bus.messages import STREAM, SUBJECTS, Published
@@ -37,26 +44,15 @@ class CommandQueue:
 
     @classmethod
     async def open(cls, connection: Nats, handling: Handling) -> Self:
-        jetstream, settings = connection.jetstream(), handling.app.settings
+        settings, work_queue = handling.app.settings, api.RetentionPolicy.WORK_QUEUE
         stream = api.StreamConfig(
-            name=STREAM,
-            subjects=[SUBJECTS],
-            retention=api.RetentionPolicy.WORK_QUEUE,
-            discard=api.DiscardPolicy.NEW,
-            num_replicas=settings.nats_replicas,
+            name=STREAM, subjects=[SUBJECTS], retention=work_queue, num_replicas=settings.nats_replicas
         )
+        if (await find_or_create_stream(connection, stream)).retention != work_queue:
+            raise Unavailable(f"The stream {STREAM} must be a work queue. Delete it, and Thrice will make it anew.")
         consumer = api.ConsumerConfig(durable_name=_CONSUMER, ack_wait=settings.lease_s, max_ack_pending=_MAX_IN_HAND)
-        try:
-            try:
-                existing = await jetstream.stream_info(STREAM)
-            except NotFoundError:
-                existing = await jetstream.add_stream(stream)
-            if existing.config.retention != api.RetentionPolicy.WORK_QUEUE:
-                raise Unavailable(f"The stream {STREAM} must be a work queue. Delete it, and Thrice will make it anew.")
-            await jetstream.add_consumer(STREAM, consumer)
-            return cls(connection, handling)
-        except nats.errors.Error as error:
-            raise Unavailable(f"The stream {STREAM} cannot be set up: {error}.") from error
+        await persist(connection, READ_PATIENCE_S, partial(connection.jsm().add_consumer, STREAM, consumer))
+        return cls(connection, handling)
 
     async def run(self) -> None:
         """Returns once the process is draining, and each command in hand has been answered or handed back."""

@@ -5,7 +5,8 @@ import nats
 
 from servers import NatsServer
 from support.logs import append_notes
-from thrice.events.log.jetstream import JetStreamLog, connect_nats
+from thrice.events.log.jetstream import JetStreamLog
+from thrice.events.log.jetstream_connection import connect_nats
 
 ACCOUNTS = Path(__file__).parents[2] / "deploy/nats-accounts.conf"
 

@@ -2,7 +2,8 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from thrice.events.log.jetstream import JetStreamLog, connect_nats
+from thrice.events.log.jetstream import JetStreamLog
+from thrice.events.log.jetstream_connection import connect_nats
 from thrice.events.log.jetstream_jobs import JetStreamJobs
 from thrice.events.log.sqlite import SqliteLog
 from thrice.events.log.sqlite_jobs import SqliteJobs

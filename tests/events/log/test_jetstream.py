@@ -3,13 +3,14 @@
 import asyncio
 import shutil
 import time
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import pytest
 
 from servers import NatsServer, free_port
 from support.logs import ADA, append_notes, next_notes, note, notes
-from thrice.events.log.jetstream import JetStreamLog, connect_nats
+from thrice.events.log.jetstream import JetStreamLog
+from thrice.events.log.jetstream_connection import connect_nats
 from thrice.events.log.jetstream_jobs import JetStreamJobs
 from thrice.events.refusals import Unavailable
 
@@ -18,6 +19,32 @@ async def test_an_absent_server_is_reported_without_the_password():
     with pytest.raises(Unavailable, match="cannot be reached") as refusal:
         await connect_nats(f"nats://ada:hunter2@127.0.0.1:{free_port()}")
     assert "hunter2" not in str(refusal.value)
+
+
+async def test_a_connection_closes_for_good_at_any_moment_of_its_servers_death(nats_server):
+    for ticks in range(3, 10):
+        before = asyncio.all_tasks()
+        nc = await connect_nats(nats_server.url)
+        nc.options["reconnect_time_wait"] = 0
+        nats_server.kill()
+        for _ in range(ticks):
+            await asyncio.sleep(0)
+        await nc.close()
+        if left := asyncio.all_tasks() - before:
+            assert not (await asyncio.wait(left, timeout=5))[1]
+        assert nc.is_closed
+        nats_server.start()
+
+
+async def test_a_connection_closes_with_data_that_a_frozen_server_has_not_read(nats_server, nc):
+    nats_server.freeze()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(0.2) as sending:
+            while not sending.expired():
+                await nc.publish("unread", b"x" * 500_000)
+    closing = asyncio.create_task(nc.close())
+    assert (await asyncio.wait([closing], timeout=20))[0]
+    assert nc.is_closed
 
 
 async def test_a_stream_that_forgets_is_refused(nc):

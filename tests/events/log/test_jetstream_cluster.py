@@ -22,3 +22,13 @@ async def test_the_log_outlives_its_leader(tmp_path, connect):
         # Each read has a consumer of its own, and the cluster places one in three on the dead server.
         for _ in range(30):
             assert await notes(log.read("acme", "run.r")) == written
+
+
+@pytest.mark.chaos
+async def test_the_log_is_created_once_the_last_server_has_joined(tmp_path, connect):
+    with nats_cluster(tmp_path, late=1) as nodes:
+        opening = asyncio.create_task(JetStreamLog.open(await connect(nodes[0].url), replicas=3))
+        assert not (await asyncio.wait([opening], timeout=1))[0], opening.exception()
+        nodes[2].start()
+        written = await append_notes(log := await opening, range(3))
+        assert await notes(log.read()) == written
