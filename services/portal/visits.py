@@ -13,6 +13,7 @@ from thrice.events.values import Json
 from thrice.services.operations.client import LocalClient
 from thrice.services.operations.operation import In, Operation, Out
 from thrice.services.portal.rendering import templates, url
+from thrice.services.views.view import Download
 from thrice.services.wording import Language
 
 ROOT = "/quality"
@@ -98,6 +99,12 @@ class Arrival:
     def back(self, *, notice: str | None = None) -> web.Response:
         """To the page that the form was on."""
         return self.redirect(within_portal(self.form.get("back", "")), notice=notice)
+
+    @staticmethod
+    def attach(file: Download) -> web.Response:
+        disposition = f'attachment; filename="{quote(file.file_name)}"'
+        headers = {"Content-Type": file.content_type, "Content-Disposition": disposition}
+        return web.Response(body=file.body, headers=headers)
 
     def set_cookie(self, response: web.Response, name: str, value: str, max_age: int | None = None) -> None:
         secure = self.request.secure or self.request.headers.get("X-Forwarded-Proto") == "https"

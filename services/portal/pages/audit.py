@@ -1,7 +1,5 @@
 """The audit trail, its signed export, and the key that checks one."""
 
-from urllib.parse import quote
-
 from aiohttp import web
 
 from thrice.events.values import spell_moment
@@ -10,7 +8,7 @@ from thrice.services.operations.audit import EXPORT, GET_AUDIT_KEY, LIST_DECISIO
 from thrice.services.operations.client import every_item
 from thrice.services.operations.suites import LIST_SUITES
 from thrice.services.portal.visits import Routes, Visit
-from thrice.services.views.view import Download, Paged
+from thrice.services.views.view import Paged
 
 routes = Routes()
 
@@ -33,14 +31,9 @@ async def list_decisions(visit: Visit) -> web.Response:
 
 @routes.get("/quality/audit/export")
 async def export(visit: Visit) -> web.Response:
-    return _attached(await visit.call(EXPORT, {}))
+    return visit.attach(await visit.call(EXPORT, {}))
 
 
 @routes.get("/quality/audit/key")
 async def public_key(visit: Visit) -> web.Response:
-    return _attached(await visit.call(GET_AUDIT_KEY, {}))
-
-
-def _attached(file: Download) -> web.Response:
-    headers = {"Content-Disposition": f'attachment; filename="{quote(file.file_name)}"'}
-    return web.Response(body=file.body, content_type=file.content_type, headers=headers)
+    return visit.attach(await visit.call(GET_AUDIT_KEY, {}))
