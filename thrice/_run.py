@@ -12,13 +12,13 @@ from thrice._agents import CONNECTION, Agent, run_on_agent, settings_with_agent
 from thrice._blocking import wait_for
 from thrice._plain import as_json
 from thrice._result import Result
-from thrice._service import named_service
 from thrice.events.catalog.commands import FromFile, SaveSuite
 from thrice.events.definitions.suites import Suite
 from thrice.events.parsing import parse
 from thrice.events.refusals import Conflict, InvalidRequest, Refusal
 from thrice.events.runs.commands import OfRun, StartRun
 from thrice.events.runs.events import Status
+from thrice.services.api.environment import named_service
 from thrice.services.bootstrap import open_app
 from thrice.services.files.outputs import load_outputs
 from thrice.services.files.suites import load_suite, suite_from

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any, TypedDict, cast
 
 from thrice._plain import as_json
-from thrice._service import named_service
 from thrice.events.parsing import parse
+from thrice.services.api.environment import named_service
 from thrice.services.app import App, ProcessRole
 from thrice.services.bootstrap import open_app
 from thrice.services.conversations.attempt_header import current_header, verify

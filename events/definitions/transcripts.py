@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Any, Literal
@@ -193,7 +193,3 @@ def calls_in(messages: Sequence[Message]) -> list[MadeCall]:
             calls.append(MadeCall(index, made.function.name, made.function.arguments))
             unanswered.append(calls[-1])
     return calls
-
-
-def replies_in(messages: Sequence[Message]) -> Iterator[tuple[int, str]]:
-    return ((index, message.content or "") for index, message in enumerate(messages) if message.is_reply)

@@ -1,7 +1,6 @@
 """What every command starts from: its settings, a client for the store or the service, and the terminal."""
 
 import inspect
-import os
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, redirect_stdout
@@ -12,8 +11,9 @@ from typing import Annotated, Any, Concatenate, ParamSpec
 import typer
 import uvloop
 
-from thrice.events.refusals import NotFound, Unauthenticated
+from thrice.events.refusals import NotFound
 from thrice.events.values import Json
+from thrice.services.api.environment import named_server, named_service
 from thrice.services.app import App
 from thrice.services.cli.terminal import Terminal
 from thrice.services.operations.client import Client, LocalClient
@@ -41,7 +41,7 @@ class Session:
 
     def __init__(self, stack: AsyncExitStack, config: Path | None, terminal: Terminal) -> None:
         self.terminal = terminal
-        self.server = os.environ.get("THRICE_SERVER")
+        self.server = named_server()
         self.near: Path | None = None
         """Where else to look for thrice.toml: the folder of the suite that the command names."""
         self._stack, self._config = stack, config
@@ -84,17 +84,9 @@ class Session:
         raise NotFound("There is no run yet. Start one with `thrice run SUITE`.", resource="eval_run")
 
     async def _connect(self) -> Client:
-        if not self.server:
-            return LocalClient(await self.app(), Principal.system_user())
-        from thrice.services.api.remote import RemoteClient
-
-        return await self._stack.enter_async_context(RemoteClient(self.server, _token()))
-
-
-def _token() -> str:
-    if token := os.environ.get("THRICE_TOKEN", "").strip():
-        return token
-    raise Unauthenticated("THRICE_SERVER is set, but not THRICE_TOKEN. The operator makes one with `thrice token`.")
+        if service := named_service():
+            return await self._stack.enter_async_context(service)
+        return LocalClient(await self.app(), Principal.system_user())
 
 
 def command(function: Callable[Concatenate[Session, P], Awaitable[int | None]]) -> Callable[..., None]:

@@ -7,8 +7,12 @@ from thrice.events.refusals import Unauthenticated
 from thrice.services.operations.client import Client
 
 
+def named_server() -> str | None:
+    return os.environ.get("THRICE_SERVER") or None
+
+
 def named_service() -> AbstractAsyncContextManager[Client] | None:
-    if not (server := os.environ.get("THRICE_SERVER")):
+    if not (server := named_server()):
         return None
     if not (token := os.environ.get("THRICE_TOKEN", "").strip()):
         raise Unauthenticated("THRICE_SERVER is set, but not THRICE_TOKEN. The operator makes one with `thrice token`.")
