@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from thrice.events.limits import MAX_NESTING
 from thrice.events.refusals import InvalidRequest, TooLarge
-from thrice.events.values import NAME_PATTERN, WRITE_A_TIME, Json
+from thrice.events.values import ID_PATTERN, NAME_PATTERN, WRITE_A_TIME, Json
 
 M = TypeVar("M", bound=BaseModel)
 Place = tuple[str | int, ...]
@@ -101,7 +101,8 @@ def parse(
     first = errors[0]
     key = "required" if first["type"] == "missing" else "field"
     kind = TooLarge if first["type"] == "too_long" else InvalidRequest
-    raise kind("\n".join(lines), **{key: spell_place(_place(first))})
+    place = spell_place(_place(first))
+    raise kind("\n".join(lines), **({key: place} if place else {}))
 
 
 def _place(error: ErrorDetails) -> Place:
@@ -137,6 +138,8 @@ def _explain(model: type[BaseModel], error: ErrorDetails, also_known: Sequence[s
             return f"more than {context['max_length']:,} items, which is the limit."
         case "string_pattern_mismatch" if context["pattern"] == NAME_PATTERN:
             return "a name cannot hold a line break or another control character."
+        case "string_pattern_mismatch" if context["pattern"] == ID_PATTERN:
+            return f'{subject} should be 1 to 64 letters, digits, "-" or "_".'
         case "model_type" | "dict_type" | "model_attributes_type":
             return "expected keys and values here."
         case "tuple_type" | "list_type":

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated, Any, TypeAlias
@@ -52,13 +53,18 @@ def _no_bare_number(given: Json) -> Json:
     return given
 
 
+def _with_its_plus(given: Json) -> Json:
+    """In a URL's query, the + of an offset arrives as a space unless it was encoded."""
+    return re.sub(r"(?<=:\d\d)(\.\d+)? (\d\d:?\d\d)$", r"\1+\2", given) if isinstance(given, str) else given
+
+
 def spell_amount(amount: Decimal) -> str:
     plain = f"{amount:f}"
     return plain.rstrip("0").rstrip(".") if "." in plain else plain
 
 
 Moment = Annotated[datetime, AfterValidator(_in_utc), PlainSerializer(spell_moment, when_used="json")]
-GivenMoment = Annotated[Moment, BeforeValidator(_no_bare_number)]
+GivenMoment = Annotated[Moment, BeforeValidator(_no_bare_number), BeforeValidator(_with_its_plus)]
 Amount = Annotated[Decimal, PlainSerializer(spell_amount, when_used="json")]
 GivenAmount = Annotated[Amount, Field(ge=0, max_digits=24, decimal_places=12)]
 

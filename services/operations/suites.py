@@ -23,6 +23,8 @@ class OfSuite(Frozen):
 async def _save(request: Request, command: SaveSuite) -> Recorded[SuiteSaved]:
     app, tenant = request.app, request.tenant
     command.require_something_to_check()
+    if not (command.id or command.name):  # or each such suite would replace the one before
+        command = command.model_copy(update={"id": request.new_id("suite")})
     suite = as_stored(command)
     body = suite_body(suite)
     name = digest(body)

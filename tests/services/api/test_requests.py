@@ -58,6 +58,7 @@ async def test_each_error_has_the_status_and_details_of_the_contract(embedded_se
         assert (await ada.get(RUNS)).body == {"items": [], "next_cursor": None}
         refused = (await ada.get("/v1/audit/decisions", type="CommandRefused")).body["items"]
         assert len(refused) == 6
+        assert (await ada.post(f"{RUNS}/r/attempts", {"case_id": "c", "attempt": 1})).refusal[2] == {}
 
 
 async def test_a_fault_of_thrices_own_is_logged_and_not_shown(ada, monkeypatch, caplog):
@@ -90,6 +91,7 @@ async def test_a_bad_request_names_its_cause(ada):
         ("GET", f"{RUNS}?cursor=-1", None, "no cursor"),
         ("GET", f"{RUNS}?cursor={'9' * 30}", None, "no cursor"),
         ("GET", f"{RUNS}?suite_id=%00", None, "control character"),
+        ("GET", f"{RUNS}/a.b", None, "1 to 64 letters, digits"),
         ("GET", f"{RUNS}/one?as_of=yesterday", None, time),
         ("GET", "/v1/audit/decisions?since=31/03/2026", None, time),
         ("GET", "/v1/audit/decisions?until=20260331", None, time),
@@ -97,6 +99,13 @@ async def test_a_bad_request_names_its_cause(ada):
         answer = await ada.send(method, path, data=body)
         assert answer.refusal[:2] == (400, "invalid_request"), (path, body)
         assert says in answer.message, (path, body)
+
+
+async def test_the_plus_of_an_offset_need_not_be_encoded(ada):
+    run_id = (await ada.post(RUNS, {"suite": shop()})).body["run_id"]
+    for given in ("2020-01-01T12:00:00+02:00", "2020-01-01T12:00:00.000+0200", "2020-01-01%2010:00"):
+        answer = await ada.send("GET", f"{RUNS}/{run_id}?as_of={given}")
+        assert "It had not started at 2020-01-01T10:00:00" in answer.message
 
 
 async def test_a_body_is_read_however_it_was_saved_or_packed(ada):

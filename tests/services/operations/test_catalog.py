@@ -32,6 +32,14 @@ async def test_a_change_makes_a_revision_and_what_was_read_can_be_saved_again(at
     assert (read.target, read.targets[0].prompt) == ("agent:a@draft", "two")
 
 
+async def test_a_suite_with_neither_id_nor_name_replaces_no_other(embedded_settings):
+    async with thrice_at_work(embedded_settings, functions={"a": str}) as user:
+        saved = [await user.call(SAVE_SUITE, suite(id=None), key=key) for key in ("one", "two", "one")]
+        named = await user.call(SAVE_SUITE, suite(id=None, name="Table booking"))
+    assert saved[0].evaluation_id == saved[2].evaluation_id != saved[1].evaluation_id
+    assert named.evaluation_id == "table-booking"
+
+
 async def test_a_version_never_changes_and_its_suite_is_refused_whole(at_work):
     async with at_work as user:
         await user.call(SAVE_TARGET, suite(ref="agent:a@1")["targets"][0])
