@@ -9,6 +9,8 @@ from pathlib import Path
 from thrice.events.refusals import Unavailable
 from thrice.services.settings import Settings
 
+_SHARED = "jwt-secret"
+
 
 def kept_secret(settings: Settings, name: str, generate: Callable[[], bytes]) -> bytes:
     """Of several processes that start at once, one writes the secret and all read the same."""
@@ -28,4 +30,8 @@ def shared_secret(settings: Settings) -> bytes:
     """What signs tokens and `Thrice-Attempt` headers."""
     if settings.jwt_secret:
         return settings.jwt_secret.get_secret_value().encode()
-    return kept_secret(settings, "jwt-secret", lambda: os.urandom(32).hex().encode())
+    return kept_secret(settings, _SHARED, lambda: os.urandom(32).hex().encode())
+
+
+def has_shared_secret(settings: Settings) -> bool:
+    return bool(settings.jwt_secret) or (settings.data_folder / _SHARED).exists()

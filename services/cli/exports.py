@@ -1,6 +1,7 @@
 """`thrice export`, and the report files of `thrice run`."""
 
 import asyncio
+import os
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
@@ -56,6 +57,14 @@ async def _report(session: Session, run_id: str, kind: ReportKind) -> bytes:
     return (await session.call(_DOWNLOADS[kind], {"run_id": run_id})).body
 
 
-def _write(path: Path, body: bytes) -> None:
+def make_room_for(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_dir():
+        raise InvalidRequest(f"{path} is a folder. Name a file.")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InvalidRequest(f"{path} cannot be written. Name another file.")
+
+
+def _write(path: Path, body: bytes) -> None:
+    make_room_for(path)
     path.write_bytes(body)

@@ -6,11 +6,11 @@ import os
 import pkgutil
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
-from thrice.events.refusals import Refusal
+from thrice.events.refusals import InvalidRequest, Refusal
 from thrice.services.cli.terminal import Terminal
 
 REFUSED = 2
@@ -73,11 +73,14 @@ def _show_version(asked: bool) -> None:
 
 def _thrice(
     _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+    config: Annotated[str | None, typer.Option(metavar="PATH", help="The settings file.")] = None,
 ) -> None:
     """Test an AI agent several times over, and see the exact line behind each failure.
 
     Commands use the embedded store beside thrice.toml, or a service when THRICE_SERVER and THRICE_TOKEN are set.
     """
+    if config:
+        os.environ["THRICE_CONFIG"] = config
 
 
 def build(asked: str | None) -> typer.Typer:
@@ -104,13 +107,16 @@ def main() -> None:
     try:
         build(arguments[0] if arguments else None)(prog_name="thrice")
     except Refusal as refusal:
-        Terminal(as_json="--json" in arguments).refuse(refusal)
-        sys.exit(REFUSED)
+        _refuse(refusal, arguments)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
         if error.filename is None:
             raise
-        Terminal(as_json=False).problem(f"{error.filename}: {error.strerror}.")
-        sys.exit(REFUSED)
+        _refuse(InvalidRequest(f"{error.filename}: {error.strerror}."), arguments)
+
+
+def _refuse(refusal: Refusal, arguments: list[str]) -> NoReturn:
+    Terminal(as_json="--json" in arguments).refuse(refusal)
+    sys.exit(REFUSED)

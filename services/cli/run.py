@@ -9,7 +9,7 @@ import typer
 from thrice.events.log.jobs import Job
 from thrice.events.runs.commands import OfRun, StartRun
 from thrice.events.runs.events import Readiness, Status
-from thrice.services.cli.exports import ReportKind, write_report
+from thrice.services.cli.exports import ReportKind, make_room_for, write_report
 from thrice.services.cli.money import confirm_cost
 from thrice.services.cli.options import with_run_options
 from thrice.services.cli.report import heading, show_run
@@ -48,7 +48,7 @@ async def run(
     asked: dict[ReportKind, Path | None] = {"junit": junit, "html": html, "markdown": markdown}
     files = {kind: path for kind, path in asked.items() if path}
     for path in files.values():
-        path.parent.mkdir(parents=True, exist_ok=True)  # a bad path is better found before the run than after
+        make_room_for(path)  # a bad path is better found before the run than after
     # The estimate checks the whole run, so that a faulty one does not freeze a version of its target.
     await confirm_cost(session, await session.call(ESTIMATE, Estimate.of(start)), yes=yes)
     if session.is_embedded and start.suite:

@@ -53,6 +53,7 @@ async def token(
     expires: Annotated[str, typer.Option(metavar="DURATION", help="As in 90s, 15m, 12h or 30d.")] = "30d",
 ) -> None:
     """Print a token for the service that has these settings."""
+    from thrice.services.secrets import has_shared_secret
     from thrice.services.tokens import Tokens
 
     if not (duration := re.fullmatch(r"([0-9]{1,6})([smhd])", expires)):
@@ -60,6 +61,12 @@ async def token(
     for unknown in set(role or ()) - {*RUN, *ADMIN}:
         session.terminal.note(f'The role "{unknown}" allows only reading. {suggestion(unknown, (*RUN, *ADMIN))}')
     lifetime = timedelta(**{_UNITS[duration[2]]: int(duration[1])})
+    is_new = not (session.settings.jwks_url or has_shared_secret(session.settings))
     issued = Tokens(session.settings).issue(tenant, sub, role or (), lifetime)
+    if is_new:
+        session.terminal.note(
+            f"A new key was made in {session.settings.data_folder}, so only a service with that data_dir takes this "
+            "token. For another service, name its settings with --config."
+        )
     session.terminal.json(json.dumps({"token": issued}).encode())
     session.terminal.line(issued)

@@ -38,6 +38,7 @@ async def pull(
     session.near = file.parent
     saved = await session.answer(GET_SUITE, {"suite_id": suite_id})
     earlier = file.read_bytes() if file.is_file() else None
+    file.parent.mkdir(parents=True, exist_ok=True)
     dump_suite(saved.suite, file)
     session.terminal.line(f"Wrote revision {saved.revision} of {suite_id} to {file}.")
     if earlier is not None and earlier != file.read_bytes():

@@ -45,7 +45,8 @@ async def test_push_overwrites_an_edit_made_elsewhere_only_after_pull_or_with_fo
         return (await ada.get(f"{SUITES}/shop")).body["cases"][0]["output"]
 
     await ada.post(SUITES, shop(output="edited once"))
-    await thrice("pull", "shop", "shop.json")
+    await thrice("pull", "shop", "new/shop.json")
+    (cli.folder / "new/shop.json").replace(cli.folder / "shop.json")
     cli.write("shop.json", (cli.folder / "shop.json").read_text().replace("edited once", "edited here"))
     assert "revision 2" in (await thrice("push", "shop.json")).stdout
     assert await saved_output() == "edited here"

@@ -51,12 +51,22 @@ def test_the_exit_code_follows_readiness(cli, written, flags, exit_code):
         (["run", "s.json", "--attempts", "101"], "--attempts: "),
         (["run", "s.json", "--meta", "oops"], "K=V"),
         (["run", "s.json", "--config", "absent.toml"], "absent.toml"),
+        (["--config", "absent.toml", "runs"], "absent.toml"),
+        (["run", "s.json", "--junit", "."], "is a folder"),
+        (["run", "s.json", "--html", "s.json/report.html"], "s.json: File exists"),
         (["show", "last"], "no run yet"),
     ],
 )
 def test_bad_input_exits_2_and_names_the_place(cli, arguments, words):
     cli.write("s.json", suite("yes"))
     assert words in cli.json(*arguments, expect=2)["error"]["message"]
+    assert cli.json("runs")["items"] == []
+
+
+def test_a_token_from_a_key_that_was_just_made_says_so(cli):
+    first, second = (cli("token", "--tenant", "acme", "--sub", "ada") for _ in range(2))
+    assert "A new key was made" in first.stderr
+    assert (second.stderr, first.stdout.count("\n")) == ("", 1)
 
 
 def test_json_holds_every_case_and_nothing_that_the_agent_prints(cli):
