@@ -9,17 +9,17 @@ from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from babel.dates import format_datetime
-from babel.numbers import format_currency, format_decimal, format_percent
+from babel.numbers import format_decimal, format_percent
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from thrice.events.definitions.transcripts import calls_in
-from thrice.events.ledger.costs import CURRENCY
 from thrice.events.parsing import parse_json
 from thrice.events.refusals import Refusal
 from thrice.events.values import Json, digest, spell_moment
 from thrice.services.portal.faults import broken_rules, fault_in
 from thrice.services.scoring.sentences import says, spell_bounds
+from thrice.services.views.cost_cards import in_money
 from thrice.services.wording import Language
 
 FOLDER = Path(__file__).parent
@@ -33,11 +33,7 @@ def url(path: str, /, *segments: object, **query: object) -> str:
 
 
 def _money(language: Language, amount: Decimal | None) -> str:
-    """Cents, or three significant digits of a small amount, so that nothing that costs looks free."""
-    if amount is None:
-        return UNKNOWN
-    places = max(2, 2 - amount.adjusted()) if amount else 2
-    return format_currency(round(amount, places), CURRENCY, locale=language.value, decimal_quantization=False)
+    return UNKNOWN if amount is None else in_money(amount, language)
 
 
 def _number(language: Language, value: float | None) -> str:

@@ -26,6 +26,7 @@ from thrice.services.operations.results import GET_ATTEMPT, GET_CASE, GET_RUN_SU
 from thrice.services.portal.faults import fault_in
 from thrice.services.portal.rendering import url
 from thrice.services.portal.visits import Routes, Visit
+from thrice.services.views.cases import CaseResult
 from thrice.services.views.cost_cards import CostCard
 from thrice.services.views.runs import Cost
 
@@ -80,9 +81,16 @@ async def proposal_page(visit: Visit) -> web.Response:
         run=await visit.call(GET_RUN_SUMMARY, {"run_id": proposal.source_run_id}),
         shown=shown,
         retest=await visit.call(GET_RUN_SUMMARY, retest) if retest else None,
-        cases=(await visit.call(LIST_CASES, retest | {"limit": _RETESTED_SHOWN})).items if retest else [],
+        cases=await _retested(visit, shown.run_id, proposal.case_id) if shown and shown.run_id else [],
         edits=edits,
     )
+
+
+async def _retested(visit: Visit, run_id: str, to_fix: str | None) -> list[CaseResult]:
+    """The case to fix comes first, however many guard it."""
+    worst = (await visit.call(LIST_CASES, {"run_id": run_id, "limit": _RETESTED_SHOWN})).items
+    first = [await visit.call(GET_CASE, {"run_id": run_id, "case_id": to_fix})] if to_fix else []
+    return [*first, *(case for case in worst if case.case_id != to_fix)]
 
 
 @routes.post("/quality/proposals/{proposal_id}/accept")

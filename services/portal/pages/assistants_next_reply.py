@@ -14,6 +14,7 @@ from thrice.services.operations.targets import LIST_TARGETS
 from thrice.services.portal.pages.assistants import price
 from thrice.services.portal.rendering import url
 from thrice.services.portal.visits import Routes, Visit
+from thrice.services.views.catalog import SuiteSummary
 from thrice.services.views.view import Paged
 
 routes = Routes()
@@ -36,7 +37,7 @@ async def moment_page(visit: Visit) -> web.Response:
         point=point,
         messages=messages,
         targets=[(each.ref, each.ref) for each in (await visit.call(LIST_TARGETS, {})).items],
-        suites=await _suites(visit),
+        suites=[(each.id, each.name) for each in await _suites(visit)],
         card=await price(visit, TEST_NEXT_REPLY, point.model_dump(exclude_none=True)),
     )
 
@@ -49,21 +50,33 @@ async def estimate(visit: Visit) -> web.Response:
 @routes.post("/quality/next-reply")
 async def ask(visit: Visit) -> web.Response:
     run = await visit.call(TEST_NEXT_REPLY, visit.filled(*_FIELDS))
-    return visit.redirect(url("/quality/next-replies", run.run_id))
+    return visit.redirect(url("/quality/next-replies", run.run_id, **visit.filled("fix")))
 
 
 @routes.get("/quality/next-replies/{run_id}")
 async def replies_page(visit: Visit) -> web.Response:
     replies = await visit.call(GET_NEXT_REPLIES, visit.path)
-    return visit.render("assistants_replies.html", replies=replies, suites=await _suites(visit))
+    run, suites = replies.run, await _suites(visit)
+    likely = max(suites, key=lambda each: (each.id == run.suite_id, each.target == run.target), default=None)
+    return visit.render(
+        "assistants_replies.html",
+        replies=replies,
+        suites=[(each.id, each.name) for each in suites],
+        likely_suite=likely and likely.id,
+    )
 
 
 @routes.post("/quality/next-replies/{run_id}/keep")
 async def keep(visit: Visit) -> web.Response:
-    rules = [{kind: text} for kind, text in visit.filled("contains", "reviewed").items()]
+    rules = [{kind: text} for kind, text in visit.filled("contains", "not_contains", "reviewed").items()]
     kept = await visit.call(KEEP_NEXT_REPLY, visit.path | visit.filled("suite_id", "name") | {"rules": rules})
-    return visit.redirect(url("/quality/suites", kept.suite_id), notice=visit.say("assistants.kept"))
+    following = url("/quality/suites", kept.suite_id)
+    if visit.filled("fix"):
+        replies = await visit.call(GET_NEXT_REPLIES, visit.path)
+        to_run = {"suite_id": kept.suite_id, "case_id": kept.case_id, "target": replies.run.target}
+        following = url("/quality/calls", replies.point.call_id, "fix", **to_run)
+    return visit.redirect(following, notice=visit.say("assistants.kept"))
 
 
-async def _suites(visit: Visit) -> list[tuple[str, str]]:
-    return [(each.evaluation_id, each.name) async for each in every_item(visit.client, LIST_SUITES, Paged())]
+async def _suites(visit: Visit) -> list[SuiteSummary]:
+    return [each async for each in every_item(visit.client, LIST_SUITES, Paged())]

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from thrice.events.definitions.targets import Ref
 from thrice.events.definitions.transcripts import Transcript
-from thrice.events.refusals import InvalidRequest, Refusal
+from thrice.events.refusals import InvalidRequest, NotFound, Refusal
 from thrice.services.files.calls import load_calls
 from thrice.services.operations.calls import ERASE_CALL, GET_CALL, IMPORT_CALLS, LIST_CALLS
 from thrice.services.operations.targets import LIST_TARGETS
@@ -18,6 +18,7 @@ from thrice.services.portal.uploads import required_upload
 from thrice.services.portal.visits import Routes, Visit
 
 CALLS = "/quality/calls"
+_OPENING_CHARACTERS = 300
 
 routes = Routes()
 
@@ -27,7 +28,21 @@ async def list_calls(visit: Visit) -> web.Response:
     calls = await visit.call(LIST_CALLS, visit.filled("agent", "cursor"))
     refs = [Ref.parse(target.ref) for target in (await visit.call(LIST_TARGETS, {})).items]
     agents = {ref.name for ref in refs if ref.type == "agent"} | {call.agent for call in calls.items}
-    return visit.render("past_calls.html", calls=calls, agents=visit.choices("agent", {name: name for name in agents}))
+    return visit.render(
+        "past_calls.html",
+        calls=calls,
+        openings={call.call_id: await _opening(visit, call.call_id) for call in calls.items},
+        agents=visit.choices("agent", {name: name for name in agents}),
+    )
+
+
+async def _opening(visit: Visit, call_id: str) -> str:
+    """The caller's first line. It is in no read model, so that erasing the call leaves none of its words."""
+    try:
+        messages = (await visit.call(GET_CALL, {"call_id": call_id})).messages
+    except NotFound:
+        return ""
+    return next((each.content[:_OPENING_CHARACTERS] for each in messages if each.role == "user" and each.content), "")
 
 
 @routes.post(CALLS)

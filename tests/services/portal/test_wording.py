@@ -35,8 +35,8 @@ def test_every_sentence_that_a_page_names_exists():
 @pytest.mark.parametrize(
     ("kind", "value", "english", "french"),
     [
-        ("money", Decimal("0.0000011"), "$0.0000011", "0,0000011 $US"),
-        ("money", Decimal("1234.567"), "$1,234.57", "1 234,57 $US"),
+        ("money", Decimal("0.0000011"), "$0.0000011", "0,0000011 $"),
+        ("money", Decimal("1234.567"), "$1,234.57", "1 234,57 $"),
         ("money", None, "—", "—"),
         ("percent", 0.9999, "99.9%", "99,9 %"),
         ("percent", 0.0001, "0.1%", "0,1 %"),

@@ -1,14 +1,16 @@
 """Each assistant in a browser, from its button."""
 
 import re
+from itertools import cycle
 
 import pytest
 from playwright.async_api import expect
 
-from support.restaurant import COMPLAINT, DRAFT, GOOD, HARSH, models, rewrites, suite, target
+from support.portal_suites import BOOKING, one_liner
+from support.restaurant import COMPLAINT, DRAFT, GOOD, HARSH, INSTRUCTIONS, models, rewrites, suite, target
 from support.scripted import in_turn
 from thrice.services.operations.calls import IMPORT_CALLS
-from thrice.services.operations.suites import GET_SUITE
+from thrice.services.operations.suites import GET_SUITE, SAVE_SUITE
 from thrice.services.operations.targets import GET_TARGET, SAVE_TARGET
 from thrice.services.portal.pages.assistants import edits
 
@@ -97,14 +99,69 @@ async def test_next_replies_stand_beside_the_original_and_the_moment_is_kept(por
     assert (kept.name, kept.rules[0].contains.text) == ("A table for twelve, please.", "Sorry")
 
 
-async def test_next_reply_from_a_past_call(portal):
-    await portal.user.call(SAVE_TARGET, target())
-    call = [{"role": "user", "content": "When do you open?"}, {"role": "assistant", "content": "Never."}]
+async def open_past_call(portal, *lines):
+    call = [{"role": role, "content": line} for role, line in zip(cycle(("user", "assistant")), lines)]
     [call_id] = (await portal.user.call(IMPORT_CALLS, {"agent": "booking", "calls": [call]})).call_ids
-    page = await portal.open(f"/quality/next-reply?call_id={call_id}")
-    await press(page, "Get the answers")
+    return await portal.open(f"/quality/calls/{call_id}")
 
+
+async def test_next_replies_to_a_past_call_are_no_pass_when_no_rule_judged_them(portal):
+    await portal.user.call(SAVE_TARGET, target())
+    page = await open_past_call(portal, "When do you open?", "Never.")
+    await press(page, "Test the next reply", "link")
+    await press(page, "Get the answers")
     await expect(page.locator("#replies .bubble")).to_have_text(["Never.", *["We open at noon."] * 3])
+    await expect(page.locator("[data-poll]")).to_have_count(0)
+
+    await press(page, "Runs", "link")
+    await expect(page.locator("#runs tbody tr")).to_contain_text(re.compile(r"Inconclusive\s+Not judged"))
+    await press(page, "Next reply", "link")
+    await expect(page.locator("#replies .bubble")).to_have_count(4)
+
+
+async def make_a_test_of_a_past_call(portal, instructions):
+    await portal.user.call(SAVE_SUITE, suite(targets=[target(instructions)]))
+    await portal.user.call(SAVE_SUITE, one_liner("another", "yes"))
+    page = await open_past_call(portal, "One table for twelve?", "It is booked.", "Thanks.", "Goodbye.")
+    await press(page, "Propose a fix", "link")
+    await press(page, "Choose another moment", "link")
+    await page.locator("#message-0").get_by_role("link").click()
+    await press(page, "Get the answers")
+    await expect(page.locator("#stages [aria-current]")).to_have_text("Keep it as a test")
+    await press(page, "Keep as a test")
+    await page.get_by_label("The reply must not contain").fill("booked")
+    await press(page, "Add to the suite")
+    await expect(page.get_by_role("region", name="Cost card")).to_contain_text("4 tests × 2 attempts")
+    await press(page, "Start the run")
+    return page
+
+
+async def test_a_past_call_becomes_a_failing_test_and_then_a_proven_fix(portal):
+    page = await make_a_test_of_a_past_call(portal, INSTRUCTIONS)
+    await expect(page.locator("#headline")).to_have_text("The mistake still happens")
+    await portal.check_accessibility(page)
+    await press(page, "Propose a fix", "link")
+    await press(page, "Propose and retest")
+
+    await expect(page.locator("#headline")).to_have_text("Fixed")
+    await expect(page.locator("#retest li a")).to_have_text(
+        ["One table for twelve?", "A party of two", "Opening hours"]
+    )
+
+
+async def test_no_fix_is_offered_for_a_past_mistake_that_the_draft_does_not_make(portal):
+    page = await make_a_test_of_a_past_call(portal, GOOD)
+    await expect(page.locator("#headline")).to_have_text("The new test passed every time")
+    await expect(page.locator("#kept")).to_contain_text("Sorry, we cannot seat that many.")
+    await expect(page.get_by_role("link", name="Propose a fix")).to_have_count(0)
+
+
+async def test_the_doctor_says_that_it_has_no_instructions_behind_supplied_outputs(portal):
+    run = await portal.user.run(BOOKING)
+    page = await portal.open(f"/quality/runs/{run.run_id}?open=lies")
+    await press(page, "Propose a fix", "link")
+    await expect(page.get_by_role("alert")).to_contain_text("Thrice holds no instructions to change")
+    await expect(page.get_by_role("button", name="Propose and retest")).to_have_count(0)
 
 
 @pytest.mark.parametrize("portal_options", [{"assistant": None}], indirect=True)

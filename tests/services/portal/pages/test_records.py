@@ -78,6 +78,7 @@ async def test_a_call_is_imported_read_and_erased(portal):
     await send(call("Sorry."), call(LIE))
     await expect(page.locator("#notice")).to_have_text("2 calls imported")
 
+    await expect(page.locator("#calls tbody a")).to_contain_text(["A table for twelve"] * 2)
     await page.locator("#calls tbody a").first.click()
     await expect(page.locator(".turn.assistant").last).to_contain_text(LIE)
     await expect(page.locator("#steps li")).to_have_text(["book"])
@@ -110,7 +111,7 @@ async def test_only_an_admin_credits_the_balance_and_only_with_a_clear_amount(po
     await credit(page, "1,000")
     await expect(page.get_by_role("alert")).to_contain_text("sans séparateur de milliers")
     await credit(page, "1 200,5")
-    await expect(page.locator(".figure")).to_have_text(["1 200,50 $US", "0,00 $US", "1 200,50 $US"])
+    await expect(page.locator(".figure")).to_have_text(["1 200,50 $", "0,00 $", "1 200,50 $"])
     await expect(page.locator("#credits tbody tr")).to_contain_text(["root"])
 
 
