@@ -1,4 +1,5 @@
 import re
+from itertools import product
 from urllib.parse import quote
 
 import pytest
@@ -192,3 +193,14 @@ async def test_the_portal_speaks_french_and_can_be_switched(portal):
     await expect(page.get_by_role("button", name="New evaluation")).to_be_visible()
     await expect(page.locator("html")).to_have_attribute("lang", "en")
     assert page.url.endswith("/quality/runs?status=passed")
+
+
+async def test_french_counts_the_tests_that_passed_sometimes(portal):
+    cases = [{"id": name, "input": "Is it?", "critical": False} for name in ("first", "second")]
+    await portal.user.call(SAVE_SUITE, REPORTED | {"cases": cases})
+    run = await portal.user.call(START_RUN, {"suite_id": "reported", "attempts": 2})
+    for case_id, (attempt, output) in product(("first", "second"), ((1, "yes"), (2, "never"))):
+        report = {"run_id": run.run_id, "case_id": case_id, "attempt": attempt, "output": output}
+        await portal.user.call(REPORT_ATTEMPT, report)
+    page = await portal.open(f"/quality/runs/{run.run_id}", locale="fr-FR")
+    await expect(page.locator("#headline")).to_have_text("Prêt avec réserves — 2 tests réussis parfois")

@@ -9,6 +9,7 @@ from playwright.async_api import expect
 from support.portal_suites import BOOKING, one_liner
 from support.restaurant import COMPLAINT, DRAFT, GOOD, HARSH, INSTRUCTIONS, models, rewrites, suite, target
 from support.scripted import in_turn
+from thrice.services.operations.assistants import GENERATE_TEST, PROPOSE_FIX, TEST_NEXT_REPLY
 from thrice.services.operations.calls import IMPORT_CALLS
 from thrice.services.operations.suites import GET_SUITE, SAVE_SUITE
 from thrice.services.operations.targets import GET_TARGET, SAVE_TARGET
@@ -162,6 +163,32 @@ async def test_the_doctor_says_that_it_has_no_instructions_behind_supplied_outpu
     await press(page, "Propose a fix", "link")
     await expect(page.get_by_role("alert")).to_contain_text("Thrice holds no instructions to change")
     await expect(page.get_by_role("button", name="Propose and retest")).to_have_count(0)
+
+    await page.goto(f"/quality/next-reply?run_id={run.run_id}&case_id=lies")
+    await expect(page.get_by_role("alert")).to_contain_text("Choose a target")
+
+
+async def test_markup_stays_text_on_the_assistants_pages(portal, scripted):
+    markup = "</textarea><img src=x onerror=alert(1)><script>alert(2)</script>"
+    scripted.model("agent", f"It is booked {markup}")
+    scripted.model("assistant", COMPLAINT | {"name": markup, "reason": markup, "instructions": markup})
+    run = await portal.user.run(suite(), attempts=1)
+    this = {"run_id": run.run_id, "case_id": "large"}
+    fix = await portal.user.call(PROPOSE_FIX, this, wait_s=60)
+    generated = await portal.user.call(GENERATE_TEST, {"run_id": run.run_id}, wait_s=60)
+    replies = await portal.user.call(TEST_NEXT_REPLY, this, wait_s=60)
+
+    page = await portal.open("/quality/runs", viewport={"width": 375, "height": 740})
+    for path in (
+        f"runs/{run.run_id}/fix?case_id=large",
+        f"proposals/{fix.proposal_id}",
+        f"proposals/{generated.proposal_id}",
+        f"next-replies/{replies.run_id}",
+    ):
+        await page.goto(f"/quality/{path}")
+        await expect(page.locator("main")).to_contain_text(markup, use_inner_text=True)
+        assert await page.locator("main :is(img, script)").count() == 0, path
+        assert await page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0, path
 
 
 @pytest.mark.parametrize("portal_options", [{"assistant": None}], indirect=True)
