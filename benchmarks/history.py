@@ -12,7 +12,8 @@ from deployment import TENANT, Deployment
 
 from thrice.events.event import Event, Recorded
 from thrice.events.log import envelope
-from thrice.events.log.jetstream_requests import EVENTS_ROOT
+from thrice.events.log.jetstream_jobs import CONSUMER
+from thrice.events.log.jetstream_requests import EVENTS_ROOT, inbox_of
 from thrice.events.runs.events import run_prefix
 from thrice.services.app import App
 from thrice.services.bootstrap import open_app
@@ -31,6 +32,16 @@ async def copy_run(stores: Deployment, run_id: str, copies: int) -> None:
             _copy_events(app, events, run_id, positions),
             _copy_rows(stores.postgres.url, run_id, positions, checkpoint=head + copies * len(events)),
         )
+        await _finish_jobs(app, copies)
+
+
+async def _finish_jobs(app: App, jobs: int) -> None:
+    """As the owner of each run would have."""
+    async with inbox_of(app.nats, CONSUMER) as inbox:
+        while jobs > 0:
+            for delivery in await inbox.pull(min(jobs, 500), wait_s=5):
+                await delivery.ack()
+                jobs -= 1
 
 
 async def _copy_events(app: App, events: Sequence[Recorded[Event]], run_id: str, positions: dict[str, int]) -> None:
