@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 DRAIN_S = 3
 _RETRY_S = 2
+_BEGUN_AT_ONCE = 4
 
 
 class _End(NamedTuple):
@@ -57,6 +58,7 @@ class _Owner:
         self._finished = False
         self._halted = asyncio.Event()
         self._end: _End | None = None
+        self._turns = asyncio.Semaphore(_BEGUN_AT_ONCE)
 
     async def carry(self) -> bool:
         await self._read_log()
@@ -102,6 +104,13 @@ class _Owner:
         while not self._halted.is_set() and (place := next(todo, None)):
             self._count(await self._store(await self._make(*place)))
             await self._check_progress()
+            if self._app.serving:
+                await self._give_way()
+
+    async def _give_way(self) -> None:
+        """A fast target would fill each turn of the event loop, and every step of other work would wait out a turn."""
+        async with self._turns:
+            await asyncio.sleep(0)
 
     async def _store(self, attempt: AttemptCompleted) -> AttemptCompleted:
         """The attempt that stands in the log: this one, or an earlier owner's."""
