@@ -33,7 +33,7 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)}")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each quick workload, of which the best counts")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each workload, of which the best counts")
     args = parser.parse_args()
     if unknown := set(args.parts) - PARTS.keys():
         parser.error(f"no part is called {', '.join(sorted(unknown))}. Choose among: {', '.join(PARTS)}")

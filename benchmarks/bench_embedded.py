@@ -28,7 +28,7 @@ def beside_pydantic_evals(sitting: Sitting) -> None:
         PYDANTIC_EVALS: [peers_python(), "peer_pydantic_evals.py"],
     }
     for workload in WORKLOADS:
-        for _ in range(1 if workload == "W3" else sitting.rounds):
+        for _ in range(sitting.rounds):
             for tool, (python, driver) in drivers.items():
                 sitting.time(tool, workload, _measure(workload, python, driver))
     ours = sitting.best[THRICE]

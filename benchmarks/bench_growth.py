@@ -6,8 +6,9 @@ import asyncio
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from deployment import THRICE, Deployment, User, deployment, environment, seconds
 from history import copy_run
@@ -18,24 +19,33 @@ from thrice.services.bootstrap import open_app
 from thrice.services.operations.results import LIST_RUNS
 
 
-def _tenfold(sitting: Sitting, what: str, small_s: float, large_s: float) -> None:
+def _small_around_large(small: int) -> list[int]:
+    """In turn, so that both sizes meet the same machine."""
+    return [small, small * 10] * 3 + [small]
+
+
+def _tenfold(sitting: Sitting, what: str, in_turn_s: Sequence[float]) -> None:
+    small_s, large_s = mean(in_turn_s[::2]), mean(in_turn_s[1::2])
     ratio = large_s / small_s
     sitting.find(what, f"{small_s:.2f} s, then {large_s:.2f} s: {ratio:.1f}×", "at most 11×", ratio <= 11)
 
 
 async def attempts_and_rebuild(sitting: Sitting) -> None:
-    runs, rebuilds = [], []
-    for cases in (1_000, 10_000):
-        with deployment() as stores:
-            with stores.serve() as service:
-                async with stores.user(service) as user:
-                    await user.save("warm", 1)
-                    await user.run("warm")
-                    await user.save("echo", cases)
-                    runs.append(await seconds(user.run("echo")))
-            rebuilds.append(await _rebuild(stores))
-    _tenfold(sitting, "Service: 3,000 attempts, then 30,000", *runs)
-    _tenfold(sitting, "Service: rebuilding their read models", *rebuilds)
+    timings = [await _run_and_rebuild(cases) for cases in _small_around_large(1_000)]
+    runs, rebuilds = zip(*timings, strict=True)
+    _tenfold(sitting, "Service: 3,000 attempts, then 30,000", runs)
+    _tenfold(sitting, "Service: rebuilding their read models", rebuilds)
+
+
+async def _run_and_rebuild(cases: int) -> tuple[float, float]:
+    with deployment() as stores:
+        with stores.serve() as service:
+            async with stores.user(service) as user:
+                await user.save("warm", 1)
+                await user.run("warm")
+                await user.save("echo", cases)
+                run_s = await seconds(user.run("echo"))
+        return run_s, await _rebuild(stores)
 
 
 async def _rebuild(stores: Deployment) -> float:
@@ -45,9 +55,9 @@ async def _rebuild(stores: Deployment) -> float:
 
 
 def rows(sitting: Sitting) -> None:
-    start_up_s, small_s = (min(_estimate(count) for _ in range(sitting.rounds)) for count in (1, 10_000))
+    start_up_s = min(_estimate(1) for _ in range(sitting.rounds))
     what = "`thrice estimate` on 10,000 CSV rows, then 100,000, less start-up"
-    _tenfold(sitting, what, small_s - start_up_s, _estimate(100_000) - start_up_s)
+    _tenfold(sitting, what, [_estimate(count) - start_up_s for count in _small_around_large(10_000)])
 
 
 def _estimate(count: int) -> float:

@@ -15,6 +15,7 @@ from thrice.events.log import envelope
 from thrice.events.log.jetstream_jobs import CONSUMER
 from thrice.events.log.jetstream_requests import EVENTS_ROOT, inbox_of
 from thrice.events.runs.events import run_prefix
+from thrice.projections.case_results import place
 from thrice.services.app import App
 from thrice.services.bootstrap import open_app
 
@@ -85,6 +86,8 @@ def _copied(row: dict[str, Any], run_id: str, copy: str, position: int) -> Itera
     for column, value in row.items():
         if column in ("position", "run"):
             yield position
+        elif column == "place":
+            yield place(position, row["case_index"])
         elif column == "state" and "position" in row:
             yield json.dumps(json.loads(value.replace(run_id, copy)) | {"position": position})
         else:

@@ -13,15 +13,17 @@ from thrice.events.runs.events import AttemptCompleted
 from thrice.projections.paging import conditions
 from thrice.projections.store.store import Reader, Row, Transaction, Value, placeholders
 
+# Postgres takes a new run for a tiny one, and would read all of it through any index that starts with `run`. So the
+# key is one column, and the partial indexes serve only the queries that repeat their condition.
 SCHEMA = """
 CREATE TABLE case_results (
-    run BIGINT NOT NULL, case_index BIGINT NOT NULL, case_id TEXT NOT NULL, verdict TEXT NOT NULL, cause TEXT,
-    change TEXT, sort_key BIGINT NOT NULL, revision BIGINT NOT NULL, state TEXT NOT NULL,
-    PRIMARY KEY (run, case_index)
+    place BIGINT PRIMARY KEY, run BIGINT NOT NULL, case_index BIGINT NOT NULL, case_id TEXT NOT NULL,
+    verdict TEXT NOT NULL, cause TEXT, change TEXT, sort_key BIGINT NOT NULL, revision BIGINT NOT NULL,
+    state TEXT NOT NULL
 );
 CREATE INDEX case_results_by_id ON case_results (run, case_id);
-CREATE INDEX case_results_worst_first ON case_results (run, sort_key);
-CREATE INDEX case_results_by_revision ON case_results (run, revision);
+CREATE INDEX case_results_worst_first ON case_results (run, sort_key) WHERE sort_key <> -1;
+CREATE INDEX case_results_by_revision ON case_results (run, revision) WHERE revision <> 0;
 CREATE TABLE attempts (
     run BIGINT NOT NULL, case_index BIGINT NOT NULL, side BIGINT NOT NULL, attempt BIGINT NOT NULL, state TEXT NOT NULL,
     PRIMARY KEY (run, case_index, side, attempt)
@@ -50,13 +52,17 @@ def _parse(rows: Iterable[Row]) -> list[CaseRow]:
     return [CaseRow(index, _format().validate_json(state), *keys) for index, state, *keys in rows]
 
 
+def place(run: int, index: int) -> int:
+    return run << _INDEX_BITS | index
+
+
 def case_values(run: int, index: int, case: CaseState, standing: Standing, changed: int) -> tuple[Value, ...]:
     """`changed` is the position of the last event that touched the case, or 0."""
     # Worst first; then by cause, so that those with the same are together; then critical first; then as in the suite.
     cause = crc32(standing.cause.encode()) if standing.cause else 0
     sort_key = ((_RANKS[standing.verdict] << 32 | cause) << 1 | (not case.outline.critical)) << _INDEX_BITS | index
     return (
-        *(run, index, case.outline.id, standing.verdict.value, standing.cause),
+        *(place(run, index), run, index, case.outline.id, standing.verdict.value, standing.cause),
         standing.change.name if standing.change else None,
         sort_key,
         changed << _INDEX_BITS | index if changed else 0,
@@ -66,7 +72,7 @@ def case_values(run: int, index: int, case: CaseState, standing: Standing, chang
 
 async def save_cases(tx: Transaction, rows: Iterable[Sequence[Value]]) -> None:
     await tx.execute_many(
-        "INSERT INTO case_results VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (run, case_index) DO UPDATE "
+        "INSERT INTO case_results VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (place) DO UPDATE "
         "SET verdict = excluded.verdict, cause = excluded.cause, change = excluded.change, "
         "sort_key = excluded.sort_key, revision = excluded.revision, state = excluded.state",
         rows,
@@ -85,8 +91,8 @@ async def save_attempts(tx: Transaction, run: int, attempts: Iterable[AttemptCom
 
 
 async def cases_at(reader: Reader, run: int, indexes: Sequence[int]) -> list[CaseRow]:
-    sql = f"SELECT {_COLUMNS} FROM case_results WHERE run = $1 AND case_index IN ({placeholders(len(indexes), 2)})"
-    return _parse(await reader.rows(sql, run, *indexes)) if indexes else []
+    sql = f"SELECT {_COLUMNS} FROM case_results WHERE place IN ({placeholders(len(indexes), 1)})"
+    return _parse(await reader.rows(sql, *(place(run, index) for index in indexes))) if indexes else []
 
 
 async def unsettled_cases(reader: Reader, run: int, *, compared: bool) -> list[int]:
@@ -109,7 +115,7 @@ async def worst_first(
     """A page of cases, and the `after` of the next."""
     where, arguments = conditions({"run": run, "verdict": verdict, "cause": cause})
     rows = await reader.rows(
-        f"SELECT {_COLUMNS} FROM case_results WHERE {where} AND sort_key > ${len(arguments) + 1} "
+        f"SELECT {_COLUMNS} FROM case_results WHERE {where} AND sort_key <> -1 AND sort_key > ${len(arguments) + 1} "
         f"ORDER BY sort_key LIMIT {limit + 1}",
         *arguments,
         -1 if after is None else after,
@@ -123,11 +129,12 @@ async def changed_cases(
 ) -> tuple[list[CaseRow], int]:
     """The cases that changed after a revision, and the revision to go on from."""
     failing = "AND cause IS NOT NULL" if only_failing else ""
-    sql = f"SELECT {_COLUMNS} FROM case_results WHERE run = $1 AND revision > $2 {failing} ORDER BY revision LIMIT $3"
+    touched = "FROM case_results WHERE run = $1 AND revision <> 0"
+    sql = f"SELECT {_COLUMNS} {touched} AND revision > $2 {failing} ORDER BY revision LIMIT $3"
     cases = _parse(await reader.rows(sql, run, after, limit))
     if len(cases) == limit:
         return cases, cases[-1].revision
-    return cases, (await reader.rows("SELECT max(revision) FROM case_results WHERE run = $1", run))[0][0]
+    return cases, (await reader.rows(f"SELECT coalesce(max(revision), 0) {touched}", run))[0][0]
 
 
 async def causes(reader: Reader, run: int, limit: int) -> list[tuple[str, int, int]]:

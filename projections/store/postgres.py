@@ -143,6 +143,9 @@ class PostgresStore(Store):
                 server_settings={
                     "application_name": "thrice",
                     "search_path": SCHEMA,
+                    # A table that grows faster than it is analysed would be read whole for each batch of events.
+                    "enable_seqscan": "off",
+                    "jit": "off",
                     "idle_in_transaction_session_timeout": f"{STATEMENT_S:.0f}s",
                 },
             )
