@@ -1,6 +1,7 @@
 """Fixtures that every part of the suite uses."""
 
 import os
+import signal
 import tempfile
 import uuid
 from pathlib import Path
@@ -18,6 +19,9 @@ settings.register_profile(
 )
 settings.load_profile("thrice")
 
+# A shell's background job ignores Ctrl-C, and so would every process that a test starts in order to interrupt it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -32,6 +36,7 @@ def shared_data():
 def _no_settings_from_the_environment(monkeypatch):
     for name in [name for name in os.environ if name.startswith("THRICE_") and not name.startswith("THRICE_TESTS_")]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("COLUMNS", "100")
 
 
 @pytest.fixture
