@@ -134,3 +134,33 @@ async def test_a_proposal_goes_on_after_a_restart_and_repeats_nothing_stored(
         assert [each.result for each in (await until(finished)).tries] == ["breaks_others", "fixed"]
         assert len((await ada.call(LIST_RUNS, {"purpose": "retest"})).items) == 2
     assert len(scripted.requests_to("assistant")) == assistant_calls
+
+
+@pytest.mark.parametrize(
+    ("command", "hanging", "field", "expected"),
+    [
+        ("GenerateTest", "caller", "result", "reached"),
+        ("TestNextReply", "agent", "status", "passed"),
+        ("Explain", "assistant", "reply", "It booked twelve."),
+    ],
+)
+async def test_the_others_are_carried_through_when_asked_again_after_a_restart(
+    store_settings, scripted, monkeypatch, command, hanging, field, expected
+):
+    monkeypatch.setattr(owner, "DRAIN_S", 0.05)
+    settings = store_settings | models(scripted, COMPLAINT)
+    async with thrice_at_work(settings) as ada:
+        fields = ASKS[command] | {"run_id": (await ada.run(suite())).run_id}
+        before = len(scripted.requests_to(hanging))
+
+        async def is_hanging():
+            return len(scripted.requests_to(hanging)) > before
+
+        scripted.model(hanging, lambda _: asyncio.Future())
+        asking = asyncio.create_task(ada.call(operations()[command], fields, key="once", wait_s=60))
+        await until(is_hanging)
+        assert asking.cancel()
+
+    models(scripted, "It booked twelve.")
+    async with thrice_at_work(settings) as ada:
+        assert getattr(await ada.call(operations()[command], fields, key="once", wait_s=60), field) == expected
