@@ -145,7 +145,7 @@ class JetStreamJobs(Jobs):
         inbox, deliveries = None, []
         try:
             async with inbox_of(self._nc, CONSUMER) as inbox:
-                deliveries = await inbox.pull(1, wait_s=self._lease_s / _BEATS_PER_LEASE)
+                deliveries = await inbox.take(wait_s=self._lease_s / _BEATS_PER_LEASE)
         except (asyncio.CancelledError, *NATS_FAULTS) as error:
             self._declared = isinstance(error, asyncio.CancelledError)
             while inbox and not inbox.arrived.empty():

@@ -147,6 +147,24 @@ class Inbox:
                 raise nats.errors.Error((message.headers or {}).get("Description", "the consumer is gone"))
         return messages
 
+    async def take(self, wait_s: float) -> list[Msg]:
+        """At most one message, to be acknowledged. Once cancelled, the caller hands back what is in `arrived`.
+
+        The server counts a message as delivered before it sends it, and one that then meets a closed inbox is held
+        for a whole lease. So a request for what is already there is seen through, even when cancelled. Only the wait
+        that follows is cut short, which can delay a message that is published at that very instant.
+        """
+        asking = asyncio.create_task(self.pull(1))
+        try:
+            messages = await asyncio.shield(asking)
+        except asyncio.CancelledError:
+            with suppress(*NATS_FAULTS):
+                async with asyncio.timeout(1):
+                    for message in await asking:
+                        self.arrived.put_nowait(message)
+            raise
+        return messages or await self.pull(1, wait_s=wait_s)
+
     async def _next(self, within_s: float) -> Msg:
         if not self.arrived.empty():
             return self.arrived.get_nowait()

@@ -79,7 +79,7 @@ class CommandQueue:
         try:
             async with inbox_of(self._nats, _CONSUMER, STREAM) as inbox:
                 while True:
-                    for message in await inbox.pull(1, wait_s=_PULL_S):
+                    for message in await inbox.take(wait_s=_PULL_S):
                         await self._take(message, tasks)
         finally:
             while inbox and not inbox.arrived.empty():
