@@ -95,6 +95,8 @@ class SandboxTools:
             return ToolResult(as_text(await self.lines[name].post({"name": name, "arguments": arguments}, {})))
         except Rejected as rejected:
             # A 400 or a 409 is the tool saying no, which the agent has to deal with.
-            return ToolResult.failure(rejected.detail)
+            if isinstance(rejected.body, dict) and rejected.body.get("error"):
+                return ToolResult(as_text(rejected.body), is_error=True)
+            return ToolResult.failure(rejected.body)
         except CallFailed as failed:
             raise blamed_on("sandbox", failed) from None

@@ -9,6 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 from yarl import URL
 
 from thrice.events.refusals import InvalidRequest
+from thrice.services.endpoints.redaction import secret_patterns
 from thrice.services.settings import FILE_NAME, Endpoint, expand, variable
 
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
@@ -23,7 +24,8 @@ class Address:
     url: URL = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     proxy: str | None = field(repr=False)
-    key: str = field(repr=False)
+    secrets: tuple[re.Pattern[bytes], ...] = field(repr=False)
+    """What to hide in its answers."""
 
     @classmethod
     def of(cls, name: str, endpoint: Endpoint, template: str, path: str = "") -> Self:
@@ -40,7 +42,8 @@ class Address:
         headers |= {header.lower(): expand(value) for header, value in endpoint.headers.items()}
         if any(_CONTROL.search(header + value) for header, value in headers.items()):
             raise InvalidRequest(f"{FILE_NAME}, [{name}]: a header or the key holds a line break. Take it out.")
-        return cls(name, endpoint.timeout_s, url.with_user(None), headers, _proxy_for(url), key)
+        secrets = secret_patterns(endpoint, template)
+        return cls(name, endpoint.timeout_s, url.with_user(None), headers, _proxy_for(url), secrets)
 
 
 def _parse_url(name: str, text: str) -> URL:

@@ -19,9 +19,10 @@ class CallFailed(Exception):
 class Rejected(CallFailed):
     """The endpoint is up, and will not take this request."""
 
-    def __init__(self, reason: Phrase, detail: str) -> None:
+    def __init__(self, reason: Phrase, body: Json) -> None:
         super().__init__(reason)
-        self.detail = detail
+        self.body = body
+        """All that it answered, less any secret."""
 
 
 class Unreached(CallFailed):

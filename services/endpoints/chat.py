@@ -8,19 +8,19 @@ from pydantic import ValidationError
 
 from thrice.events.definitions.transcripts import Message, as_text
 from thrice.events.ledger.costs import Role
-from thrice.events.parsing import parse_json
-from thrice.events.refusals import Refusal
 from thrice.events.values import Json, phrase
 from thrice.services.endpoints.asking import CallFailed, Completion
 from thrice.services.endpoints.gate import Gate
 from thrice.services.endpoints.redaction import excerpt
-from thrice.services.endpoints.retries import Requester, Tries
+from thrice.services.endpoints.retries import Fault, Requester, Setback, Tries
 from thrice.services.endpoints.usage import read_usage
 from thrice.services.settings import Model, Settings
 
 if TYPE_CHECKING:
     from thrice.services.endpoints.addresses import Address
     from thrice.services.endpoints.http import Http
+
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,17 +48,28 @@ class Chat:
             request["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
         body = pydantic_core.to_json(request)
         tries = Tries(self.gate, self.model.retries, requester, repeatable=True)
-        answer = await tries.send(lambda: self.http.post(self.address, body))
-        try:
-            document = parse_json(answer)
-        except Refusal:
-            document = answer.decode(errors="replace")
-        usage = document.get("usage") if isinstance(document, dict) else None
-        requester.meter.usage.append(read_usage(usage, role, self.name))
+        document = await tries.send(lambda: self._post(body, requester, role))
         if completion := _completion(document, tries.latency_ms):
             return completion
         detail = excerpt(as_text(document), self.settings)
         raise CallFailed(phrase("calls.not_a_completion", endpoint=self.address.name, detail=detail))
+
+    async def _post(self, body: bytes, requester: Requester, role: Role) -> Json:
+        document = (await self.http.post(self.address, body)).document()
+        usage = document.get("usage") if isinstance(document, dict) else None
+        requester.meter.usage.append(read_usage(usage, role, self.name))
+        if fault := _fault_in(document):
+            detail = excerpt(as_text(fault), self.settings)
+            raise Setback(Fault.BROKEN, phrase("calls.status", endpoint=self.address.name, status=200, detail=detail))
+        return document
+
+
+def _fault_in(document: Json) -> dict[str, Json] | None:
+    """A provider that fails while it generates has already sent its 200, and says so beside the words so far."""
+    match document:
+        case {"choices": [dict(choice), *_]} if choice.get("error") or choice.get("finish_reason") in _BROKEN_OFF:
+            return {key: choice[key] for key in ("finish_reason", "error") if choice.get(key)}
+    return None
 
 
 def _completion(document: Json, latency_ms: float) -> Completion | None:

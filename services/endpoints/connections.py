@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Transport: TypeAlias = Callable[[bytes, Mapping[str, str]], Awaitable[Json]]
 
+_JSON_TYPE = re.compile(r"application/([\w.-]+\+)?json\b", re.IGNORECASE)
 _WEB_PAGE = re.compile(rb"\s*+<(?:!doctype html|html)\b", re.IGNORECASE)
 _EVENT_STREAM = re.compile(rb"(?:(?:event|id|retry)?:.*+\n\r?\n?)*+(?:data:.*+\n)++(?:(?:event|id):.*+\n)*+\r?\n")
 
@@ -61,9 +62,9 @@ class Line:
 
 def over_http(http: "Http", address: "Address") -> Transport:
     async def post(body: bytes, headers: Mapping[str, str]) -> Json:
-        answer = await http.post(address, body, headers)
+        answer, content_type = await http.post(address, body, headers)
         try:
-            return _json_or_text(answer) if answer else None
+            return _json_or_text(answer, content_type) if answer else None
         except Refusal as refusal:
             raise CallFailed(phrase("calls.unreadable", endpoint=address.name, detail=refusal.message)) from None
 
@@ -85,7 +86,7 @@ def in_python(settings: Settings, name: str, function: Function, timeout_s: floa
     return call
 
 
-def _json_or_text(body: bytes) -> Json:
+def _json_or_text(body: bytes, content_type: str = "") -> Json:
     try:
         # As a number, the plain text 12.50 would lose its last digit.
         return body.decode().strip() if type(value := parse_json(body)) is float else value
@@ -95,10 +96,10 @@ def _json_or_text(body: bytes) -> Json:
         # Python writes NaN for a score that it could not work out. That costs the score, not the whole answer.
         return parse_json(json.dumps(json.loads(body, parse_constant=lambda _: None)))
     except ValueError:
-        return _plain_text(body)
+        return _plain_text(body, content_type)
 
 
-def _plain_text(body: bytes) -> str:
+def _plain_text(body: bytes, content_type: str) -> str:
     """Refuses what would be judged as the agent's words and is not."""
     if _WEB_PAGE.match(body):
         raise InvalidRequest(
@@ -106,6 +107,8 @@ def _plain_text(body: bytes) -> str:
         )
     if _EVENT_STREAM.match(body):
         raise InvalidRequest("it is a stream of events. Ask the agent for its whole reply, without streaming.")
+    if _JSON_TYPE.match(content_type):
+        raise InvalidRequest("it is sent as JSON, and is not valid JSON. Send whole JSON, or plain text as text/plain.")
     try:
         return body.decode()
     except UnicodeDecodeError:

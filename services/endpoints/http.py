@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cache
+from typing import NamedTuple
 
 import aiohttp
 
@@ -12,17 +13,27 @@ from thrice.events.definitions.transcripts import as_text
 from thrice.events.limits import MAX_TRANSCRIPT_BYTES, MB
 from thrice.events.parsing import parse_json
 from thrice.events.refusals import Refusal
-from thrice.events.values import now, phrase
+from thrice.events.values import Json, now, phrase
 from thrice.services.endpoints.addresses import Address
 from thrice.services.endpoints.asking import CallFailed, EndpointDown, Rejected
-from thrice.services.endpoints.redaction import HIDDEN, excerpt
+from thrice.services.endpoints.redaction import HIDDEN, excerpt, redacted
 from thrice.services.endpoints.retries import Fault, Setback
 from thrice.services.settings import Settings
 
 CONNECT_TIMEOUT_S = 5
 _NO_QUOTA = "insufficient_quota"
-_SHORTEST_REAL_KEY = 16
-"""Local servers take any word as a key, and a reply may well hold that word."""
+
+
+class Body(NamedTuple):
+    content: bytes
+    content_type: str = ""
+
+    def document(self) -> Json:
+        """Its JSON, or else its text."""
+        try:
+            return parse_json(self.content)
+        except Refusal:
+            return self.content.decode(errors="replace")
 
 
 class Http:
@@ -35,7 +46,7 @@ class Http:
         if session:
             await session.close()
 
-    async def post(self, address: Address, body: bytes, headers: Mapping[str, str] | None = None) -> bytes:
+    async def post(self, address: Address, body: bytes, headers: Mapping[str, str] | None = None) -> Body:
         """The body of a 2xx answer. Raises `Setback` or `CallFailed`."""
         # No cookies: they would carry one conversation into the next. Each endpoint's gate limits the connections.
         self._session = self._session or aiohttp.ClientSession(
@@ -60,20 +71,20 @@ class Http:
         except (aiohttp.ClientError, OSError) as error:
             reason = phrase("calls.broken", endpoint=address.name, detail=self._describe(error))
             raise Setback(Fault.BROKEN, reason) from None
+        for secret in address.secrets:
+            answer = secret.sub(HIDDEN.encode(), answer)
         if response.status >= 300:
-            raise self._failure(address, response, answer)
-        if len(address.key) >= _SHORTEST_REAL_KEY:
-            return answer.replace(address.key.encode(), HIDDEN.encode())
-        return answer
+            raise self._failure(address, response, Body(answer).document())
+        return Body(answer, response.headers.get("content-type", ""))
 
     def _describe(self, error: Exception) -> str:
         # The text of a response error holds the whole URL.
         text = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
         return excerpt(text.replace(" ssl:default", "") or type(error).__name__, self._settings)
 
-    def _failure(self, address: Address, response: aiohttp.ClientResponse, body: bytes) -> Exception:
+    def _failure(self, address: Address, response: aiohttp.ClientResponse, document: Json) -> Exception:
         status = response.status
-        message, out_of_quota = _error_in(body)
+        message, out_of_quota = _error_in(document)
         detail = excerpt(message or response.reason or "", self._settings)
         reason = phrase("calls.status", endpoint=address.name, status=status, detail=detail)
         if out_of_quota or status == 402:
@@ -86,7 +97,7 @@ class Http:
             return EndpointDown(phrase("calls.check_url", reason=reason))
         if status in (408, 429) or status >= 500:
             return Setback(Fault.THROTTLED if status == 429 else Fault.BROKEN, reason, _retry_after_s(response.headers))
-        return Rejected(reason, detail)
+        return Rejected(reason, Body(redacted(as_text(document), self._settings).encode()).document() or detail)
 
 
 @cache
@@ -104,12 +115,8 @@ async def _read(address: Address, response: aiohttp.ClientResponse) -> bytes:
     return b"".join(chunks)
 
 
-def _error_in(body: bytes) -> tuple[str, bool]:
+def _error_in(document: Json) -> tuple[str, bool]:
     """What an error body says, and whether it says that the quota is used up."""
-    try:
-        document = parse_json(body)
-    except Refusal:
-        return body.decode(errors="replace"), False
     match document:
         case {"error": dict(error)} | [{"error": dict(error)}]:
             return as_text(error.get("message") or error), _NO_QUOTA in (error.get("type"), error.get("code"))

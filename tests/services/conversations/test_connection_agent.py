@@ -152,3 +152,11 @@ async def test_a_body_that_is_not_the_agents_words_is_not_judged(rehearsal, scri
     done = await rehearsal.attempt(AGENT, HELLO)
     assert (done.output, done.rules) == (None, ())
     assert says in Language.EN.word(done.error)
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "application/vnd.api+json"])
+async def test_broken_json_is_not_judged_as_text(rehearsal, scripted, content_type):
+    scripted.connection("/agent", lambda _: web.Response(text='{"reply": "We open at', content_type=content_type))
+    done = await rehearsal.attempt(AGENT, HELLO)
+    assert (done.output, done.rules) == (None, ())
+    assert "not valid JSON" in Language.EN.word(done.error)

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from support.scripted import HANG_UP, ScriptedServer, completion, failure, in_turn
 from thrice.events.ledger.costs import Price, Role, amount_of
-from thrice.services.endpoints.asking import CallFailed, EndpointDown, Meter
+from thrice.services.endpoints.asking import CallFailed, EndpointDown, Meter, Unreached
 from thrice.services.endpoints.endpoints import Endpoints
 from thrice.services.settings import Settings
 from thrice.services.wording import Language
@@ -174,3 +174,25 @@ async def test_concurrency_is_held_per_endpoint(scripted, asker):
     ask = asker(concurrency=3)
     await asyncio.gather(*(ask(HELLO) for _ in range(20)))
     assert scripted.peak_in_flight <= 3
+
+
+def broken_off(finish_reason, **fields):
+    answer = completion("We open at", finish_reason=finish_reason)
+    answer["choices"][0] |= fields
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("answer", "says"),
+    [
+        (broken_off("error", error={"code": 502, "message": "Provider disconnected"}), "Provider disconnected"),
+        (broken_off(None, error={"message": "Provider disconnected"}), "Provider disconnected"),
+        (broken_off("abort"), "abort"),
+        (broken_off("insufficient_system_resource"), "insufficient_system_resource"),
+    ],
+)
+async def test_an_answer_that_the_provider_broke_off_is_retried_and_metered(scripted, asker, meter, answer, says):
+    scripted.model("small", in_turn(answer, "We open at noon", answer))
+    assert (await asker()(HELLO)).message.content == "We open at noon"
+    assert (meter.retries, [line.output_tokens for line in meter.usage]) == (1, [5, 5])
+    assert says in await reason_for(asker(), Unreached)
