@@ -12,31 +12,43 @@ _READ_AT_ONCE = 16
 
 
 class PastResults:
-    """Read once for a run, and only if a tool call gets this far. The newest call wins."""
+    """Indexed once for a run, and only if a tool call gets this far. The newest call wins."""
 
     def __init__(self, log: EventLog, tenant: str, digests_body: str | None) -> None:
         self._log = log
         self._tenant = tenant
         self._digests_body = digests_body
-        self._results: dict[str, Message] | None = None
+        self._digests: dict[str, list[str]] | None = None
         self._loading = asyncio.Lock()
 
     async def find(self, tool: str, arguments: dict[str, Json]) -> Message | None:
         if self._digests_body is None:
             return None
         async with self._loading:
-            if self._results is None:
-                self._results = await self._load(parse_json(await self._log.body(self._tenant, self._digests_body)))
-        return self._results.get(_key(tool, arguments))
+            if self._digests is None:
+                self._digests = await self._index(parse_json(await self._log.body(self._tenant, self._digests_body)))
+        key = _key(tool, arguments)
+        # The words are read afresh each time, since a call may be erased while the run goes on.
+        for digest in self._digests.get(key, ()):
+            if result := (await self._results_in(digest)).get(key):
+                return result
+        return None
 
-    async def _load(self, digests: list[str]) -> dict[str, Message]:
-        results: dict[str, Message] = {}
+    async def _index(self, digests: list[str]) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
         for start in range(0, len(digests), _READ_AT_ONCE):
-            reads = (self._log.find_body(self._tenant, digest) for digest in digests[start : start + _READ_AT_ONCE])
-            for body in filter(None, await asyncio.gather(*reads)):
-                for call in calls_in(PastCall.model_validate(parse_json(body)).transcript.messages):
-                    if call.result is not None and (arguments := call.arguments) is not None:
-                        results.setdefault(_key(call.name, arguments), call.result)
+            batch = digests[start : start + _READ_AT_ONCE]
+            for digest, results in zip(batch, await asyncio.gather(*map(self._results_in, batch)), strict=True):
+                for key in results:
+                    index.setdefault(key, []).append(digest)
+        return index
+
+    async def _results_in(self, digest: str) -> dict[str, Message]:
+        results: dict[str, Message] = {}
+        if body := await self._log.find_body(self._tenant, digest):
+            for call in calls_in(PastCall.model_validate(parse_json(body)).transcript.messages):
+                if call.result is not None and (arguments := call.arguments) is not None:
+                    results.setdefault(_key(call.name, arguments), call.result)
         return results
 
 

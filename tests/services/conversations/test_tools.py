@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from aiohttp import web
 
 from support.scripted import failure, in_turn, tool_call
 from thrice.events.calls.calls import PastCall
@@ -23,13 +24,33 @@ async def test_the_first_match_wins_and_production_gets_no_request(rehearsal, sc
     assert {request.to for request in scripted.requests} == {"small"}
 
 
-@pytest.mark.parametrize(("answer", "result"), [({"id": 1}, '{"id": 1}'), (failure(409, "Full"), '{"error": "Full"}')])
-async def test_the_sandbox_answers_and_production_gets_no_request(rehearsal, scripted, answer, result):
+async def test_the_sandbox_answers_and_production_gets_no_request(rehearsal, scripted):
     calls_book(scripted, {"guests": 2})
-    scripted.connection("/sandbox", answer)
-    assert (await rehearsal.attempt(AGENT, HELLO, tools="sandbox")).output == result
+    scripted.connection("/sandbox", {"id": 1})
+    assert (await rehearsal.attempt(AGENT, HELLO, tools="sandbox")).output == '{"id": 1}'
     assert [request.to for request in scripted.requests] == ["small", "/sandbox", "small"]
     assert scripted.requests[1].json == {"name": "book", "arguments": {"guests": 2}}
+
+
+SLOT_TAKEN = {"error": "slot_taken", "alternatives": [f"table {n} at 20:00" for n in range(50)]}
+
+
+@pytest.mark.parametrize(
+    ("body", "result"),
+    [
+        (json.dumps(SLOT_TAKEN), SLOT_TAKEN),
+        ('{"message": "Full", "until": "21:00"}', {"error": {"message": "Full", "until": "21:00"}}),
+        (r'{"error": "Full", "for": "hunter\/22"}', {"error": "Full", "for": "[hidden]"}),
+        ("Full.\nTry 21:00.", {"error": "Full.\nTry 21:00."}),
+        ("", {"error": "Conflict"}),
+    ],
+)
+async def test_a_sandboxs_refusal_reaches_the_agent_whole_but_for_secrets(rehearsal, scripted, body, result):
+    calls_book(scripted, {})
+    rehearsal.configure(small={"headers": {"api-key": "hunter/22"}})
+    scripted.connection("/sandbox", lambda _: web.Response(status=409, text=body))
+    done = await rehearsal.attempt(AGENT, HELLO, tools="sandbox")
+    assert (json.loads(done.output), done.messages[2].is_error) == (result, True)
 
 
 async def test_a_broken_sandbox_is_not_the_agents_failure(rehearsal, scripted):
@@ -62,16 +83,29 @@ async def test_a_call_with_no_answer_could_not_run_unless_it_was_forbidden(rehea
     assert (forbidden.error, forbidden.rules[0].passed) == (None, False)
 
 
-async def test_the_newest_past_call_that_is_not_erased_answers(rehearsal, scripted):
-    async def past_call(result):
-        asked = {"role": "assistant", "tool_calls": [{"name": "book", "arguments": {"day": "Friday", "guests": 2.0}}]}
-        call = PastCall(call_id=result, agent="booking", transcript=[asked, {"role": "tool", "content": result}])
-        return await rehearsal.log.put_body("acme", call.stored())
+async def past_calls(log, *results):
+    """The digest of each call, and that of their list."""
+    asked = {"role": "assistant", "tool_calls": [{"name": "book", "arguments": {"day": "Friday", "guests": 2.0}}]}
+    calls = [PastCall(call_id=r, agent="booking", transcript=[asked, {"role": "tool", "content": r}]) for r in results]
+    digests = [await log.put_body("acme", call.stored()) for call in calls]
+    return digests, await log.put_body("acme", json.dumps(digests).encode())
 
-    digests = [await past_call(result) for result in ("erased", "newer", "older")]
+
+async def test_the_newest_past_call_that_is_not_erased_answers(rehearsal, scripted):
+    digests, body = await past_calls(rehearsal.log, "erased", "newer", "older")
     await rehearsal.log.erase_body("acme", digests[0])
-    body = await rehearsal.log.put_body("acme", json.dumps(digests).encode())
     calls_book(scripted, {"guests": 2, "day": "Friday"})
     assert (await rehearsal.attempt(AGENT, HELLO, past_calls_body=body)).output == "newer"
     calls_book(scripted, {"guests": 2})
     assert (await rehearsal.attempt(AGENT, HELLO, past_calls_body=body)).error.code == "conversations.no_tool_answer"
+
+
+async def test_a_call_erased_during_a_run_answers_no_more(rehearsal, scripted):
+    digests, body = await past_calls(rehearsal.log, "newer", "older")
+    calls_book(scripted, {"guests": 2, "day": "Friday"})
+    attempts = await rehearsal.start(AGENT, HELLO, past_calls_body=body)
+    assert (await attempts.make(0, 0, 1)).output == "newer"
+    await rehearsal.log.erase_body("acme", digests[0])
+    assert (await attempts.make(0, 0, 2)).output == "older"
+    await rehearsal.log.erase_body("acme", digests[1])
+    assert (await attempts.make(0, 0, 3)).error.code == "conversations.no_tool_answer"
