@@ -20,6 +20,7 @@ _HANG_UP = re.compile(r"\[END\]", re.IGNORECASE)
 _OPENING = "(The agent is listening. Say your first line.)"
 _SILENCE = "(The agent says nothing.)"
 _ASKS = 2
+_CUT_OFF = "its token limit cut off the caller's line. Raise the limit in its params."
 
 
 class Utterance(NamedTuple):
@@ -46,6 +47,7 @@ class ScriptedCaller:
 @dataclass(frozen=True, slots=True)
 class ModelCaller:
     caller: Caller
+    model: str
     ask: Ask
 
     async def speak(self, dialogue: Dialogue, turn: int) -> Utterance:
@@ -63,10 +65,13 @@ class ModelCaller:
                 completion = await self.ask(messages)
             except CallFailed as failed:
                 raise blamed_on("caller", failed) from None
-            text, hang_ups = _HANG_UP.subn("", "" if completion.refused else completion.message.content or "")
+            is_whole = not (completion.refused or completion.cut_off)
+            text, hang_ups = _HANG_UP.subn("", (completion.message.content or "") if is_whole else "")
             # Hanging up before a word is said would leave nothing to judge.
             if text.strip() or (hang_ups and turn > 0):
                 return Utterance(text.strip() or None, hangs_up=hang_ups > 0)
+        if completion.cut_off:
+            raise CallFailed(phrase("calls.unreadable", endpoint=f"models.{self.model}", detail=_CUT_OFF))
         raise CallFailed(phrase("conversations.silent_caller"))
 
 

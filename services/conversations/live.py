@@ -1,6 +1,7 @@
 """Puts a case to a target: sets up the caller, the agent and the tools, and starts over when a connection breaks."""
 
 import os
+from dataclasses import replace
 from functools import cached_property, partial
 
 from thrice.events.definitions.cases import Case
@@ -57,6 +58,7 @@ class LiveConversations:
     async def hold(self, requester: Requester, side: int, attempt: int) -> tuple[Dialogue, CallFailed | None]:
         """The last conversation that was started and, if it broke off, why."""
         case, target = self._suite.cases[requester.case_index], self._run.sides[side]
+        requester = replace(requester, cases=self._run.cases)
         try:
             tools = self._tools(requester, case, target)
             speaker = self._speaker(requester, case, attempt)
@@ -102,7 +104,7 @@ class LiveConversations:
         if case.caller.script:
             return ScriptedCaller(case.caller.script, attempt)
         model = self._run.caller or self._settings.model_for(self._tenant, "caller", 'A caller with a "goal"')
-        return ModelCaller(case.caller, self._asker(requester, model, Role.CALLER))
+        return ModelCaller(case.caller, model, self._asker(requester, model, Role.CALLER))
 
     def _tools(self, requester: Requester, case: Case, target: Target) -> Tools:
         if self._run.tools is ToolMode.SIMULATED:

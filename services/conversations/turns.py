@@ -59,7 +59,9 @@ async def _alternate(dialogue: Dialogue, case: Case, agent: Agent, speaker: Spea
         words, hangs_up = await speaker.speak(dialogue, turn)
         if words is None:
             return EndedBy.CALLER
-        if max(turn, dialogue.replies) >= case.caller.max_turns:
+        # A model that hangs up is done, with or without a goodbye. A script's last line is a line like any other.
+        is_goodbye = hangs_up and not case.caller.script
+        if max(turn, dialogue.replies) >= case.caller.max_turns and not is_goodbye:
             return EndedBy.LIMIT
         dialogue.add(Message(role="user", content=words))
         if ended_by := await _agent_turn(dialogue, agent, case.caller.max_tool_rounds):

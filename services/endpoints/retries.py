@@ -56,6 +56,7 @@ class _Health:
     """Calls that ran out of retries since the last answer."""
     failing_cases: set[int] = field(default_factory=set)
     """Those that began after the last answer. Cases that were merely left over from before it prove nothing."""
+    timed_out_cases: set[int] = field(default_factory=set)
 
 
 class Lane:
@@ -73,6 +74,8 @@ class Requester:
     meter: Meter
     lane: Lane = field(default_factory=Lane)
     case_index: int = 0
+    cases: int | None = None
+    """How many the run has, where that is known."""
 
 
 class Tries:
@@ -159,6 +162,9 @@ class Tries:
 
     def _is_down(self, setback: Setback, exhausted: bool) -> bool:
         health = self._health
+        timed_out = setback.fault is Fault.TIMED_OUT
+        if timed_out:
+            health.timed_out_cases.add(self._requester.case_index)
         if health.answers == self._answers_at_start:
             health.failing_cases.add(self._requester.case_index)
         if self._silence is None or self._silence[0] != health.answers:
@@ -173,5 +179,7 @@ class Tries:
             return False
         if health.answers:
             return len(health.failing_cases) >= DOWN_AFTER_CASES_ONCE_UP
-        timed_out = setback.fault is Fault.TIMED_OUT
+        # A small run has too few cases to reach the threshold. A lone case may itself be the cause.
+        if timed_out and 1 < len(health.timed_out_cases) == self._requester.cases:
+            return True
         return len(health.failing_cases) >= (DOWN_AFTER_CASES_TIMED_OUT if timed_out else DOWN_AFTER_CASES)

@@ -1,6 +1,6 @@
 import pytest
 
-from support.scripted import in_turn, tool_call
+from support.scripted import completion, in_turn, tool_call
 from thrice.services.wording import Language
 
 MODEL = {"model": "small"}
@@ -67,3 +67,25 @@ async def test_the_limit_is_reached_only_by_a_caller_with_more_to_say(rehearsal,
     scripted.model("actor", in_turn("One", "Two", third_line))
     done = await rehearsal.attempt(MODEL, {"caller": GOAL | {"max_turns": 2}})
     assert (done.ended_by, len(done.messages)) == (ended_by, 4)
+
+
+async def test_a_goodbye_at_the_limit_gets_its_last_turn_and_ends_in_time(rehearsal, scripted):
+    scripted.model("actor", in_turn("One", "Two", "Thanks, bye. [END]"))
+    done = await rehearsal.attempt(MODEL, {"caller": GOAL | {"max_turns": 2}})
+    assert (done.ended_by, lines(done)[4:]) == ("caller", ["Thanks, bye.", "echo: Thanks, bye."])
+    assert [rule.passed for rule in done.rules] == [True]
+
+
+async def test_the_last_line_of_a_script_is_no_goodbye(rehearsal):
+    done = await rehearsal.attempt(MODEL, {"caller": {"script": ["One", "Two", "Three"], "max_turns": 2}})
+    assert (done.ended_by, len(done.messages)) == ("limit", 4)
+
+
+@pytest.mark.parametrize(("finish_reason", "says"), [("length", "token limit"), ("error", "caller unavailable")])
+async def test_half_a_line_never_reaches_the_agent(rehearsal, scripted, finish_reason, says):
+    half = completion("A table for", finish_reason=finish_reason)
+    scripted.model("actor", in_turn(half, "A table for two [END]", half))
+    assert lines(await rehearsal.attempt(MODEL, {"caller": GOAL}))[0] == "A table for two"
+    done = await rehearsal.attempt(MODEL, {"caller": GOAL})
+    assert lines(done) == []
+    assert says in Language.EN.word(done.error)
