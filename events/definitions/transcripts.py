@@ -101,12 +101,14 @@ def _in_chat_shape(given: dict[str, Json]) -> dict[str, Json]:
             del message["function_call"]
             message["tool_calls"] = [call]
     content = message.get("content")
-    if isinstance(content, list) and content and all(isinstance(part, dict) and "type" in part for part in content):
+    if content in (None, "", []) and "refusal" in message:
+        message["content"] = message["refusal"]
+    elif content == [] and message.get("role") == "assistant":
+        del message["content"]
+    elif isinstance(content, list) and content and all(isinstance(part, dict) and "type" in part for part in content):
         message |= _from_parts(content)
     elif content is not None:
         message["content"] = as_text(content)
-    elif "refusal" in message:
-        message["content"] = message["refusal"]
     if message.get("role") == "tool" and (error := message.pop("error", None)):
         message |= {"is_error": True, "content": message.get("content") or as_text(error)}
     return message
