@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 
+from thrice.events.definitions.targets import GO_TO_STEP
 from thrice.events.definitions.transcripts import MadeCall, calls_in
 from thrice.events.runs.events import Evidence
 from thrice.services.scoring.conversation import Conversation
@@ -46,7 +47,8 @@ class Conduct:
 
     @property
     def is_silent(self) -> bool:
-        return not self.replies and not self.calls
+        """Moving to another step does nothing for the caller."""
+        return not self.replies and all(call.name == GO_TO_STEP for call in self.calls)
 
     def quote(self, index: int, telling: Span = (0, 0)) -> Evidence:
         """A short message whole, and of a long one the sentences around what is telling."""

@@ -4,12 +4,20 @@ import re
 from collections.abc import Iterable, Iterator
 
 from thrice.events.runs.events import Evidence
-from thrice.services.scoring.conduct import Conduct, call_line, span_in
+from thrice.services.scoring.conduct import Conduct, Span, call_line, span_in
 from thrice.services.scoring.findings import shortened
 
 _LONGEST_REASON = 1000
-_QUOTATION_MARKS = str.maketrans("", "", "\"'`‘’‚‛“”„‟«»‹›「」『』")
-_QUOTED = re.compile(r"\"[^\"]*\"|[“„][^“”]*[“”]|«[^»]*»|「[^」]*」|`[^`]*`|(?<!\w)['‘].*?['’](?!\w)", re.DOTALL)
+_SINGLE_MARKS = "'‘’‚‛"
+_MARKS = _SINGLE_MARKS + '"`“”„‟«»‹›「」『』｢｣《》〝〞〟＂'
+_QUOTATION_MARKS = str.maketrans("", "", _MARKS)
+_MARK = re.compile(f"`+|[{_MARKS}]")
+_ONLY_OPEN = "‚„「『｢《〝"
+_PAIRS = ("“”", "‘’", "«»", "‹›", "「」", "『』", "｢｣", "《》", "〝〞", "〝〟")
+_LETTER = r"[^\W\u2e80-\ud7ff]"
+"""Of a script that puts spaces between its words."""
+_APOSTROPHE = re.compile(rf"(?<={_LETTER})['‘’](?={_LETTER})")
+_POSSESSIVE_OR_INCHES = re.compile(rf"(?<={_LETTER})['’](?!\w)|(?<=\d)[\"”](?!\w)")
 
 
 def bare(text: str) -> str:
@@ -54,22 +62,47 @@ def vetted(reason: str, sources: Iterable[str], invented: Iterable[str] = ()) ->
     reason = reason.strip()
     if any(gist in _gist(reason) for gist in map(_gist, invented) if gist):
         return ""
-    known = [_gist(source) for source in sources] if _QUOTED.search(reason[:_LONGEST_REASON]) else []
-
-    def if_real(quoted: re.Match[str]) -> str:
-        words = quoted[0][1:-1]
+    reason = shortened(reason, _LONGEST_REASON)
+    quotations = list(_quotations(reason))
+    known = [_gist(source) for source in sources] if quotations else []
+    for start, end in reversed(quotations):
+        words = reason[start:end].strip(_MARKS)
         # One word in quotation marks is a term, as in: never said "goodbye".
         is_term = len(words.split()) < 2 and words.isascii()
-        return quoted[0] if is_term or any(_gist(words) in source for source in known) else "[…]"
+        if not is_term and not any(_gist(words) in source for source in known):
+            reason = f"{reason[:start]}[…]{reason[end:]}"
+    return reason
 
-    return _QUOTED.sub(if_real, _within_length(reason))
+
+def _quotations(text: str) -> Iterator[Span]:
+    """The outermost ones. Languages disagree on which marks open, so any does. One left open runs to the end."""
+    opened: list[re.Match[str]] = []
+    for mark in _MARK.finditer(text):
+        if _APOSTROPHE.match(text, mark.start()):
+            continue
+        if not opened:
+            if not _POSSESSIVE_OR_INCHES.match(text, mark.start()):
+                opened.append(mark)
+        elif mark[0] in _SINGLE_MARKS and opened[-1][0] not in _SINGLE_MARKS:
+            continue
+        elif _closes(mark, opened[-1]):
+            start = opened.pop().start()
+            if not opened:
+                yield start, mark.end()
+        else:
+            opened.append(mark)
+    if opened:
+        yield opened[0].start(), len(text)
 
 
-def _within_length(reason: str) -> str:
-    """A long reason ends before its first quotation mark: a cut quotation would escape the check."""
-    if len(reason) <= _LONGEST_REASON:
-        return reason
-    return shortened(re.split(r"[\"“„«「`]|(?<!\w)['‘]", reason, maxsplit=1)[0].rstrip() + "…", _LONGEST_REASON)
+def _closes(mark: re.Match[str], opening: re.Match[str]) -> bool:
+    """In doubt it does not, so that more is checked rather than less."""
+    if opening[0] + mark[0] in _PAIRS:
+        return True
+    before, after = mark.string[mark.start() - 1], mark.string[mark.end() : mark.end() + 1]
+    if mark[0] in _ONLY_OPEN or before.isspace():
+        return False
+    return not after.isalnum() or (mark[0] == opening[0] and not re.match(_LETTER, after))
 
 
 def _gist(text: str) -> str:
