@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from thrice.events.definitions.cases import split_commas
 from thrice.events.definitions.rules import Words
@@ -13,6 +13,7 @@ from thrice.events.refusals import InvalidRequest
 from thrice.events.values import Frozen, Json
 from thrice.services.datasets import promptfoo
 from thrice.services.datasets.formats import read_table
+from thrice.services.datasets.headers import Clues
 from thrice.services.datasets.sources import Source
 from thrice.services.datasets.tables import Row, Table, column_name
 
@@ -34,6 +35,8 @@ _TICKS = {"x": True, "oui": True, "vrai": True, "non": False, "faux": False}
 class DataSet(Frozen):
     path: Words
     sheet: str | None = None
+    header: PositiveInt | None = None
+    """The line or row that names the columns, where that is not clear."""
     columns: dict[CaseField, str | None] = Field(default_factory=dict)
     """The column of each field, where its name does not tell. None keeps a column from filling the field."""
     encoding: str = "UTF-8"
@@ -54,12 +57,13 @@ class DataSetCases:
 
 def read_cases(source: Source, dataset: DataSet) -> DataSetCases:
     chosen = {field: column and column_name(column) for field, column in dataset.columns.items()}
-    table = read_table(source, KNOWN_COLUMNS.union(filter(None, chosen.values())), dataset.sheet, dataset.encoding)
+    clues = Clues(KNOWN_COLUMNS, set(filter(None, chosen.values())), dataset.header)
+    table = read_table(source, clues, dataset.sheet, dataset.encoding)
     if not table.rows:
         raise InvalidRequest(f"{table.name}: the data set has no rows. It needs a header, then one case a row.")
     mapping = _map_columns(table, chosen)
     special = dict.fromkeys(filter(promptfoo.is_special, table.columns))
-    spellings = {written: f"{{{{ {name} }}}}" for name, written in table.columns.items() if written != name}
+    var_names = dict.fromkeys(name for name in table.columns if name not in special)
     cases = []
     for index, (_, row) in enumerate(table.rows):
         case = {field: _value(field, row[name]) for field, name in mapping.items() if _holds_something(row, name)}
@@ -67,7 +71,7 @@ def read_cases(source: Source, dataset: DataSet) -> DataSetCases:
         try:
             for name in special:
                 if _holds_something(row, name):
-                    promptfoo.add_to_case(case, name, as_text(row[name]), spellings)
+                    promptfoo.add_to_case(case, name, as_text(row[name]), var_names)
         except ValueError as problem:
             raise InvalidRequest(f"{table.place(index)}: {problem}") from None
         cases.append(case)

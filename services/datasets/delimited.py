@@ -2,23 +2,15 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import dropwhile
 
 from thrice.events.limits import MAX_SUITE_BYTES
 from thrice.events.refusals import InvalidRequest
-from thrice.services.datasets.tables import (
-    ROWS_SAMPLED,
-    Cells,
-    Table,
-    find_header,
-    name_columns,
-    recognised,
-    width,
-    within_limit,
-)
+from thrice.services.datasets.headers import Clues, Top, find_header
+from thrice.services.datasets.tables import Cells, Numbered, Table, name_columns, width, within_limit
 
 _SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 _CHARACTERS_SAMPLED = 1_000_000
@@ -32,15 +24,18 @@ class _Reading:
     regular_share: float = 0
     columns: int = 0
     separator: str = field(default=",", compare=False)
-    title_rows: int = field(default=0, compare=False)
+    top: Top = field(default=Top((), ()), compare=False)
     spaced: bool = field(default=False, compare=False)
 
 
-def read_delimited(name: str, text: str, known: Collection[str], usual_separator: str) -> Table:
+def read_delimited(name: str, text: str, clues: Clues, usual_separator: str) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_SUITE_BYTES))
-    top = text[:_CHARACTERS_SAMPLED]
-    reading = max(_try(top, separator, known) for separator in dict.fromkeys([usual_separator, *_SEPARATORS]))
-    rows = islice(_rows(name, text, reading.separator, spaced=reading.spaced), reading.title_rows, None)
+    start = text[:_CHARACTERS_SAMPLED]
+    reading = max(_try(start, separator, clues) for separator in dict.fromkeys([usual_separator, *_SEPARATORS]))
+    reading.top.require_one_header(name, "line")
+    title = tuple(line for line, _ in reading.top.title)
+    first = clues.number or max(title, default=0) + 1
+    rows = dropwhile(lambda row: row[0] < first, _rows(name, text, reading.separator, spaced=reading.spaced))
     header_line, header = next(rows, (1, []))
     columns = name_columns(f"{name}, line {header_line}", header[: width(header)])
     body = within_limit(name, rows)
@@ -48,26 +43,25 @@ def read_delimited(name: str, text: str, known: Collection[str], usual_separator
         if len(cells) != len(columns) and (len(cells) < len(columns) or width(cells) > len(columns)):
             raise InvalidRequest(f"{name}, line {line}: {_misfit(cells, len(columns), reading.separator)}")
     named = [(line, dict(zip(columns, cells, strict=False))) for line, cells in body]
-    return Table(name, "line", columns, named, header_line)
+    return Table(name, "line", columns, named, header_line, title)
 
 
-def _try(top: str, separator: str, known: Collection[str]) -> _Reading:
-    sample: list[Cells] = []
-    with suppress(InvalidRequest):
-        sample.extend(cells for _, cells in islice(_rows("", top, separator, strict=False), ROWS_SAMPLED))
-    if not sample:
+def _try(start: str, separator: str, clues: Clues) -> _Reading:
+    def readable() -> Iterator[Numbered]:
+        with suppress(InvalidRequest):
+            yield from _rows("", start, separator, strict=False)
+
+    top = find_header(readable(), clues)
+    if not top.rows:
         return _Reading(separator=separator)
-    title_rows = find_header(sample, known)
-    header = sample[title_rows]
+    sample, header = [cells for _, cells in (*top.title, *top.rows)], top.rows[0][1]
     columns = width(header)
     regular = sum(len(cells) == len(header) for cells in sample) / len(sample) if columns > 1 else 0
     spaced = columns > 1 and all(cell.startswith(" ") for cell in header[1:columns])
-    return _Reading(recognised(header, known), regular, columns, separator, title_rows, spaced)
+    return _Reading(len(clues.recognised(header)), regular, columns, separator, top, spaced)
 
 
-def _rows(
-    name: str, text: str, separator: str, *, spaced: bool = False, strict: bool = True
-) -> Iterator[tuple[int, Cells]]:
+def _rows(name: str, text: str, separator: str, *, spaced: bool = False, strict: bool = True) -> Iterator[Numbered]:
     """The rows that hold something, each with the line that it starts on."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=spaced, strict=strict)
     line = 1

@@ -1,10 +1,9 @@
 """Reads a table in the format that its file's name says."""
 
-from collections.abc import Collection
-
 from thrice.events.refusals import InvalidRequest
 from thrice.services.datasets.delimited import read_delimited
-from thrice.services.datasets.records import JSON_EXTENSIONS, as_table, read_values
+from thrice.services.datasets.headers import Clues
+from thrice.services.datasets.records import JSON_EXTENSIONS, read_records
 from thrice.services.datasets.sources import Source
 from thrice.services.datasets.tables import Table
 
@@ -12,19 +11,20 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 _OTHER_ENCODING = "Save the file as UTF-8, or name its encoding, as in `dataset: {path: …, encoding: cp1252}`."
 
 
-def read_table(source: Source, known: Collection[str], sheet: str | None = None, encoding: str = "UTF-8") -> Table:
-    """`known` holds column names to look for, which tell the header from a title."""
+def read_table(source: Source, clues: Clues, sheet: str | None = None, encoding: str = "UTF-8") -> Table:
     if source.extension in (".xlsx", ".xlsm"):
         from thrice.services.datasets.workbooks import read_workbook
 
-        return read_workbook(source, sheet, known)
+        return read_workbook(source, sheet, clues)
     if source.extension not in (*_SEPARATORS, *JSON_EXTENSIONS):
         raise InvalidRequest(f"{source.name}: save the table as .csv, .tsv, .json, .jsonl or .xlsx.")
     if sheet is not None:
         raise InvalidRequest(f'{source.name}: only a workbook has sheets. Remove "sheet".')
     text = source.text(encoding, _OTHER_ENCODING)
     if source.extension in JSON_EXTENSIONS:
-        return as_table(source.name, *read_values(source.name, text), known)
+        if clues.number:
+            raise InvalidRequest(f'{source.name}: JSON has no header. Remove "header".')
+        return read_records(source.name, text, clues)
     if "\0" in text.partition("\n")[0]:
         raise InvalidRequest(f"{source.name}, line 1: this is not {encoding} text. {_OTHER_ENCODING}")
-    return read_delimited(source.name, text, known, _SEPARATORS[source.extension])
+    return read_delimited(source.name, text, clues, _SEPARATORS[source.extension])

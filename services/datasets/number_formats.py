@@ -8,8 +8,8 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 _LOCAL_DATES = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
 _DECORATION = r'"[^"]*"|\\.|[_*].|\[[^\]]*\]'
 _NUMBER_TOKENS = re.compile(rf"{_DECORATION}|general|e[+-]0+|.", re.IGNORECASE)
-_DATE_TOKENS = re.compile(rf"{_DECORATION}|am/pm|y+|m+|d+|h+|s+|\.0+|.", re.IGNORECASE)
-_SECTION = re.compile(rf"(?:{_DECORATION}|[^;])+")
+_DATE_TOKENS = re.compile(rf"{_DECORATION}|am/pm|a/p|y+|m+|d+|h+|s+|\.0+|.", re.IGNORECASE)
+_SECTION = re.compile(rf"((?:{_DECORATION}|[^;])*);")
 _DIGITS = ("0", "#", "?")
 _ROUNDING = Context(prec=1000, rounding=ROUND_HALF_UP)
 _DAY_ZERO = datetime.fromisoformat("1899-12-31")
@@ -34,6 +34,11 @@ def as_seen(value: object, number_format: str) -> str:
     return str(value)
 
 
+def _sections(number_format: str) -> list[str]:
+    """An empty section keeps its place, and shows nothing."""
+    return _SECTION.findall(f"{number_format or 'General'};")
+
+
 def _literal(token: str) -> str:
     if token.startswith("[$"):
         return token[2:-1].partition("-")[0]
@@ -41,7 +46,7 @@ def _literal(token: str) -> str:
 
 
 def _number(value: Decimal, number_format: str) -> str:
-    sections = _SECTION.findall(number_format) or ["General"]
+    sections = _sections(number_format)
     # The sections are for positive, negative and zero. A section for negatives brings its own sign.
     section = 1 if value < 0 and len(sections) > 1 else 2 if value == 0 and len(sections) > 2 else 0
     tokens = _NUMBER_TOKENS.findall(sections[section])
@@ -82,12 +87,12 @@ def _put_digits(value: Decimal, tokens: list[str], slots: list[int], shown: list
 
 
 def _moment(moment: datetime, number_format: str) -> str:
-    sections = _SECTION.findall(_LOCAL_DATES.get(number_format, number_format))
-    if not sections or sections[0] == "General":
+    sections = _sections(_LOCAL_DATES.get(number_format, number_format))
+    if sections[0] in ("", "General"):
         return moment.isoformat(" ").removesuffix(" 00:00:00")
     tokens = _DATE_TOKENS.findall(sections[0])
     codes = [token.lower() for token in tokens]
-    hour = (moment.hour % 12 or 12) if "am/pm" in codes else moment.hour
+    hour = (moment.hour % 12 or 12) if "am/pm" in codes or "a/p" in codes else moment.hour
     elapsed = int((moment - _DAY_ZERO).total_seconds())
     numbers = {"d": moment.day, "m": moment.month, "h": hour, "s": moment.second}
     totals = {"h": elapsed // 3600, "m": elapsed // 60, "s": elapsed}
@@ -100,4 +105,9 @@ def _moment(moment: datetime, number_format: str) -> str:
         number = moment.minute if unit == "m" and (before == "h" or after == ["s"]) else numbers.get(unit, moment.year)
         code = codes[index]
         shown[index] = f"{totals.get(unit, number) if code[0] == '[' else number:0{len(code.strip('[]'))}}"
+    for index, code in enumerate(codes):
+        if code == "a/p":
+            shown[index] = tokens[index].split("/")[moment.hour >= 12]
+        elif code == "mmmmm":
+            shown[index] = f"{moment:%b}"[0]
     return "".join(moment.strftime(words[code]) if code in words else shown[index] for index, code in enumerate(codes))

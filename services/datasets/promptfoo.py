@@ -1,12 +1,13 @@
 """promptfoo's `__` columns, with the meaning that they have there."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection
 
-from thrice.events.definitions.placeholders import fill, names_in
+from thrice.events.definitions.placeholders import names_in
 from thrice.events.parsing import parse_json
 from thrice.events.refusals import Refusal
 from thrice.events.values import Json
+from thrice.services.datasets.placeholders import respelt
 
 _ASSERTION = re.compile(r"(not-)?([a-z][a-z0-9-]*)(?:\([\d.]+\))?(?::(.*))?", re.DOTALL)
 _UNDERSTOOD = ("equals", "contains", "icontains", "regex", "is-json", "llm-rubric")
@@ -31,10 +32,14 @@ def is_special(column: str) -> bool:
     )
 
 
-def add_to_case(case: dict[str, Json], column: str, cell: str, spellings: Mapping[str, str]) -> None:
-    """Apply one cell that is not empty. `spellings` turns a column as the file spells it into its placeholder."""
+def add_to_case(case: dict[str, Json], column: str, cell: str, var_names: Collection[str]) -> None:
+    """Apply one cell that is not empty."""
     if column.startswith("__expected"):
-        case.setdefault("rules", []).append(_rule(fill(cell.strip(), spellings)))
+        assertion = respelt(cell.strip(), var_names)
+        case.setdefault("rules", []).append(_rule(assertion))
+        # A key that a row of JSON leaves out is an empty cell.
+        for name in names_in(assertion) - {"expected"}:
+            case["vars"].setdefault(name, None)
     elif column.startswith("__metadata"):
         case["tags"] = [*case.get("tags", ()), *_tags(column.partition(":")[2].strip("_"), cell)]
     elif column == "__description":

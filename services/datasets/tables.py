@@ -1,7 +1,6 @@
-"""A table: named columns over numbered rows, and where its header is among what people put above it."""
+"""A table: named columns over numbered rows."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeAlias, TypeVar
@@ -11,10 +10,9 @@ from thrice.events.refusals import InvalidRequest, TooLarge
 from thrice.events.values import Json
 
 Cells: TypeAlias = list[str]
+Numbered: TypeAlias = tuple[int, Cells]
 Row: TypeAlias = dict[str, Json]
 T = TypeVar("T")
-
-ROWS_SAMPLED = 30
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,8 @@ class Table:
     """Each column's name, and how the file spells it."""
     rows: list[tuple[int, Row]]
     header_number: int = 0
+    title_rows: tuple[int, ...] = ()
+    """The numbers of the rows that were taken for a title, and skipped."""
 
     def place(self, index: int) -> str:
         return f"{self.name}, {self.unit} {self.rows[index][0]}"
@@ -67,20 +67,3 @@ def filled(cells: Cells) -> int:
 def width(cells: Cells) -> int:
     """How far a row reaches, without the empty cells that spreadsheets pad it with."""
     return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
-
-
-def recognised(cells: Cells, known: Collection[str]) -> int:
-    names = {column_name(cell) for cell in cells if len(cell) < 200}
-    return sum(name in known or name.startswith("__expected") for name in names)
-
-
-def find_header(rows: Sequence[Cells], known: Collection[str]) -> int:
-    """Which of the first rows, none of them empty, names the columns. Those above it are a title."""
-    counts = [filled(row) for row in rows]
-    for index, row in enumerate(rows):
-        # One familiar word may be a value, so it takes a second sign: more of them, or only narrower rows above.
-        names = recognised(row, known)
-        if names >= min(2, counts[index]) or (names and all(count < counts[index] for count in counts[:index])):
-            return index
-    ((usual, _),) = Counter(counts).most_common(1)
-    return next(index for index, count in enumerate(counts) if count * 2 > usual)

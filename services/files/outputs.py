@@ -7,6 +7,7 @@ from thrice.events.refusals import InvalidRequest
 from thrice.events.values import Json
 from thrice.services.datasets.cases import KNOWN_COLUMNS
 from thrice.services.datasets.formats import read_table
+from thrice.services.datasets.headers import Clues
 from thrice.services.datasets.records import JSON_EXTENSIONS, read_values
 from thrice.services.datasets.sources import Source
 from thrice.services.datasets.tables import Table, column_name
@@ -36,7 +37,7 @@ def _from_json(source: Source) -> list[Json]:
 
 
 def _from_table(source: Source) -> list[Json]:
-    table = read_table(source, KNOWN_COLUMNS)
+    table = read_table(source, Clues(KNOWN_COLUMNS, _COLUMNS))
     column = next((name for name in _COLUMNS if name in table.columns), None)
     if column is None:
         if not table.columns:

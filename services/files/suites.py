@@ -38,6 +38,8 @@ class LoadedSuite:
     suite: Suite
     mapping: dict[str, str] = field(default_factory=dict)
     """The data set's column behind each field of its cases."""
+    title_rows: tuple[int, ...] = ()
+    """The lines or rows above the data set's header that were taken for a title."""
 
 
 def load_suite(path: Path) -> LoadedSuite:
@@ -137,6 +139,7 @@ def _assemble(data: dict[str, Json], locate: _Locate, fetch: _Fetch) -> LoadedSu
 
 def _with_data_set(data: dict[str, Json], given: Json, locate: _Locate, fetch: _Fetch) -> LoadedSuite:
     from thrice.services.datasets.cases import DataSet, read_cases
+    from thrice.services.datasets.inputs import require_inputs
 
     dataset = parse(DataSet, given, lambda place: locate(("dataset", *place)))
     found = read_cases(fetch(dataset.path), dataset)
@@ -154,7 +157,9 @@ def _with_data_set(data: dict[str, Json], given: Json, locate: _Locate, fetch: _
     _bind_rules(data.get("rules"), found, locate)
     suite = parse(Suite, data | {"cases": written + found.cases}, in_either_file)
     _require_compared_columns(suite, found)
-    return LoadedSuite(suite, found.mapping)
+    if dataset.columns.get("input", "") is not None:
+        require_inputs(suite, found)
+    return LoadedSuite(suite, found.mapping, found.table.title_rows)
 
 
 def _bind_rules(rules: Json, found: "DataSetCases", locate: _Locate) -> None:

@@ -5,10 +5,12 @@ from datetime import date, time, timedelta
 
 import openpyxl
 import pytest
+import xlsxwriter
 
 from thrice.events.definitions.patterns import compiled
 from thrice.events.refusals import InvalidRequest, TooLarge
 from thrice.services.datasets.formats import read_table
+from thrice.services.datasets.headers import Clues
 from thrice.services.datasets.sources import Source
 from thrice.services.files.suites import parse_suite, suite_from
 from thrice.services.scoring.filling import Unfillable, filled
@@ -19,12 +21,14 @@ def cases_in(body, name="cases.csv", **options):
     return parse_suite(suite.encode(), "s.json", (name, body.encode() if isinstance(body, str) else body)).suite.cases
 
 
-def workbook(*rows, number_format=None, notes=()):
+def workbook(*rows, number_format=None, notes=(), merged=()):
     book, saved = openpyxl.Workbook(), io.BytesIO()
     for row in rows:
         book.active.append(row)
     if number_format:
         book.active["A2"].number_format = number_format
+    for cells in merged:
+        book.active.merge_cells(cells)
     if notes:
         sheet = book.create_sheet("Notes", 0)
         for note in notes:
@@ -149,6 +153,10 @@ def test_not_equals_matches_only_the_whole_text():
         (date(2026, 2, 1), "d mmm yy", "1 Feb 26"),
         (time(19, 30), "h:mm", "19:30"),
         (time(19, 5), "h:mm AM/PM", "7:05 PM"),
+        (time(15, 4), "h:mm A/P", "3:04 P"),
+        (time(0, 4), "h:mm a/p", "12:04 a"),
+        (date(2026, 2, 1), "mmmmm", "F"),
+        (0, '0;;"none"', "none"),
         (timedelta(hours=26, minutes=3), "[h]:mm:ss", "26:03:00"),
     ],
 )
@@ -209,7 +217,7 @@ def test_csv_spectrum(shared_data):
     paths = sorted((shared_data / "csv-spectrum/csvs").iterdir())
     assert len(paths) == 11
     for path in paths:
-        rows = [row for _, row in read_table(Source.read(path), ()).rows]
+        rows = [row for _, row in read_table(Source.read(path), Clues()).rows]
         assert rows == json.loads((shared_data / f"csv-spectrum/json/{path.stem}.json").read_bytes()), path.name
 
 
@@ -261,3 +269,138 @@ def test_a_key_that_a_row_leaves_out_has_no_value_for_a_rule():
 @pytest.mark.parametrize("cell", ["search, book", '["search", "book"]', "['search', 'book']", "[search, book]"])
 def test_a_list_of_names_reads_the_same_however_it_was_printed(cell):
     assert cases_in(f"input\texpected_tools\nHi\t{cell}", "c.tsv")[0].expected_tools == ("search", "book")
+
+
+@pytest.mark.parametrize(("value", "number_format"), [(-5, "0;;0"), (0, "0;-0;;@")])
+def test_an_empty_section_of_a_format_shows_nothing(value, number_format):
+    (case,) = cases_in(workbook(["n", "input"], [value, "a"], number_format=number_format), "c.xlsx")
+    assert case.vars["n"] == ""
+
+
+def test_a_workbooks_header_is_found_under_a_note_that_starts_with_a_known_name():
+    book = workbook(["Target", "booking agent"], [], ["id", "input", "expected"], ["a", "hi", "ho"])
+    assert [(case.id, case.input, case.expected) for case in cases_in(book, "c.xlsx")] == [("a", "hi", "ho")]
+
+
+def test_a_cell_merged_down_gives_each_of_its_rows_the_value():
+    rows = ["Tests"], ["input", "expected"], ["a", "billing"], ["b"], ["c"], ["d"], ["e", "support"], []
+    cases = cases_in(workbook(*rows, merged=["A1:B1", "B3:B5", "A7:A8", "B7:B8"]), "c.xlsx")
+    assert [case.expected for case in cases] == ["billing", "billing", "billing", None, "support"]
+
+
+def test_the_zero_that_xlsxwriter_saves_for_a_formula_is_no_value():
+    def saved(formula, **given):
+        with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+            sheet = book.add_worksheet()
+            sheet.write_column(0, 0, ["input", 0])
+            sheet.write_formula(2, 0, formula, **given)
+        return file.getvalue()
+
+    for formula in ("=1+1", "{=SUM(A2:A2)+2}"):
+        with pytest.raises(InvalidRequest, match="cell A3: this formula has no saved value"):
+            cases_in(saved(formula), "c.xlsx")
+    assert [case.input for case in cases_in(saved("=1+1", value=2), "c.xlsx")] == ["0", "2"]
+
+    with zipfile.ZipFile(io.BytesIO(saved("=1-1"))) as old, zipfile.ZipFile(computed := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b' fullCalcOnLoad="1"', b""))
+    assert [case.input for case in cases_in(computed.getvalue(), "c.xlsx")] == ["0", "0"]
+
+
+ROWS = [{"text": "a", "n": 1}, {"text": "b", "n": 2}]
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        {"data": ROWS},
+        {"id": "set-1", "data": ROWS},
+        {"tags": ["v1", "v2"], "data": ROWS},
+        {"schema": {"fields": [{"name": "text"}]}, "data": ROWS},
+        {"columns": ["text", "n"], "index": [0, 1], "data": [["a", 1], ["b", 2]]},
+        {"0": ROWS[0], "1": ROWS[1]},
+        {"text": {"0": "a", "1": "b"}, "n": {"0": 1, "1": 2}},
+        {"text": ["a", "b"], "n": [1, 2]},
+    ],
+)
+def test_a_table_saved_as_one_object_gives_its_rows(whole):
+    assert [case.vars for case in cases_in(json.dumps(whole), "c.json", columns={"input": None})] == ROWS
+    assert [case.input for case in cases_in(json.dumps(whole), "c.json", columns={"input": "text"})] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        {"train": ROWS, "test": ROWS},
+        {"first": {"input": "a"}, "second": {"input": "b"}},
+        {"input": {"x": "a", "y": "b"}, "expected": {"x": "c", "y": "d"}},
+        {"version": 1, "input": ["a", "b"]},
+        {"question": "Which?", "data": [{"input": "a"}]},
+        {"columns": ["input", "n"], "data": [["a"]]},
+    ],
+)
+def test_an_object_that_holds_more_than_one_row_is_refused_with_its_keys(whole):
+    with pytest.raises(InvalidRequest, match=f"Its keys are: {', '.join(whole)}"):
+        cases_in(json.dumps(whole), "c.json")
+    assert len(cases_in(json.dumps([whole]), "c.json", columns={"input": None})) == 1
+
+
+def test_a_row_may_hold_a_list_of_objects():
+    (case,) = cases_in('{"input": "a", "context": [{"id": 1}, {"id": 2}]}', "c.json")
+    assert case.input == "a"
+
+
+@pytest.mark.parametrize(
+    ("column", "placeholder"),
+    [("secret", "{{Secret}}"), ("SECRET", "{{Secret}}"), ("Secret Word", "{{ Secret Word }}")],
+)
+def test_an_assertion_finds_its_column_in_any_spelling(column, placeholder):
+    (case,) = cases_in(f"input,{column},__expected\nhi,swordfish,not-contains:{placeholder}")
+    assert filled(case.rules[0], case).not_contains.text == "swordfish"
+
+
+@pytest.mark.parametrize("placeholder", ["{{secret | lower}}", "{{secrte}}", "{{vars.secret}}", "{% if secret %}"])
+def test_an_assertion_that_would_not_be_filled_is_refused(placeholder):
+    with pytest.raises(InvalidRequest, match=r"line 2: .* would stay as typed.* input, secret") as refusal:
+        cases_in(f"input,secret,__expected\nhi,swordfish,not-contains:{placeholder}")
+    assert placeholder in refusal.value.message
+
+
+def test_a_rule_with_a_filter_is_refused():
+    with pytest.raises(InvalidRequest, match="would stay as typed"):
+        with_rule("{{ secret | lower }}", "c.csv", "input,secret\na,b")
+
+
+def test_a_key_that_a_row_leaves_out_has_no_value_for_its_assertion():
+    _, case = cases_in('{"input": "a", "key": "x"}\n{"input": "b", "__expected": "not-contains:{{key}}"}', "c.jsonl")
+    with pytest.raises(Unfillable):
+        filled(case.rules[0], case)
+
+
+CONNECTION = {"ref": "agent:a", "connection": "a"}
+
+
+def sent_to(targets, name, body, **options):
+    suite = {"targets": targets, "metrics": ["latencyMs"], "dataset": {"path": name, **options}}
+    return parse_suite(json.dumps(suite).encode(), "s.json", (name, body.encode())).suite.cases
+
+
+@pytest.mark.parametrize("targets", [[], [CONNECTION], [{"ref": "prompt:p", "model": "m", "prompt": "Answer."}]])
+@pytest.mark.parametrize(
+    ("name", "body", "message"),
+    [
+        ("c.jsonl", '{"input": "hi"}\n{"question": "ho"}', 'line 2: this row has no "input".* input, question'),
+        ("c.csv", "question,notes\nhi,a\n,b", 'line 3: this row has no "question".* question, notes'),
+        ("c.csv", "prompt,notes\nhi,a", 'has no column for "input".* prompt, notes'),
+    ],
+)
+def test_a_row_with_nothing_to_say_is_refused(targets, name, body, message):
+    with pytest.raises(InvalidRequest, match=message):
+        sent_to(targets, name, body)
+
+
+def test_a_row_needs_no_input_with_a_prompt_for_its_columns_an_output_or_leave():
+    assert sent_to([CONNECTION | {"prompt": "On {{ topic }}"}], "c.csv", "topic\ncats")
+    assert sent_to([CONNECTION], "c.csv", "topic,output\ncats,Meow")
+    assert sent_to([CONNECTION], "c.csv", "topic\ncats", columns={"input": None})
+    assert sent_to([], "c.csv", "id,expected\n1,cats")

@@ -18,7 +18,7 @@ def approve(request):
     ("file", "rows", "calls", "fields"),
     [
         ("promptfoo/simple-csv/tests.csv", 4, 4, {"prompt": "In {{ language }}: {{ body }}"}),
-        ("promptfoo/csv-metadata/tests.csv", 3, 3, {}),
+        ("promptfoo/csv-metadata/tests.csv", 3, 3, {"prompt": "Explain {{ topic }}."}),
         ("promptfoo/self-grading/tests.csv", 10, 10, {}),
         ("inspect/theory_of_mind.jsonl", 100, 100, SIMILARITY),
         ("azure/evaluate_test_data.jsonl", 3, 0, SIMILARITY),
