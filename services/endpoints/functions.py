@@ -82,12 +82,14 @@ async def _outcome(function: Function, request: Json) -> tuple[Json, BaseExcepti
             async with aclosing(answer):
                 return await _streamed_async(answer), None
         return (await answer if inspect.isawaitable(answer) else answer), error
-    except (Exception, SystemExit) as raised:
-        return None, raised
     except asyncio.CancelledError as cancelled:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
         return None, cancelled
+    except KeyboardInterrupt:
+        raise
+    except BaseException as raised:  # such as SystemExit, or what pytest.fail raises
+        return None, raised
 
 
 def _in_thread(function: Function, request: Json) -> asyncio.Future[tuple[Json, BaseException | None]]:

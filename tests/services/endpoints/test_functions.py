@@ -43,12 +43,17 @@ async def cancels_itself(_):
     raise asyncio.CancelledError
 
 
+async def fails_the_test(_):
+    pytest.fail("unexpected request")
+
+
 @pytest.mark.parametrize(
     ("function", "says"),
     [
         (lambda _: sys.exit(3), "raised SystemExit: 3"),
         (lambda _: next(iter(())), "raised StopIteration"),
         (cancels_itself, "raised CancelledError"),
+        (fails_the_test, "raised Failed: unexpected request"),
         (lambda _: None, "neither a reply nor a tool call"),
         (lambda _: object(), "cannot be read"),
         (lambda _: (piece for piece in [{"text": "a"}]), "yields text, not dict"),
