@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeAlias, assert_never
 from thrice.events.definitions.cases import split_commas
 from thrice.events.definitions.metrics import OF_THE_RUN, MetricKind
 from thrice.events.definitions.transcripts import as_text
-from thrice.events.refusals import TooLarge, Unavailable
+from thrice.events.parsing import parse_json
+from thrice.events.refusals import InvalidRequest, TooLarge, Unavailable
 from thrice.events.values import NAME_PATTERN, Json
 from thrice.services.endpoints.asking import Ask, CallFailed
 from thrice.services.scoring.metrics import categorization, string_similarity_aside, tools_used
@@ -108,7 +109,14 @@ def _tools(given: Expressions, parameter: str, index: int) -> list[str]:
             parameter, index, f'{as_text(call)[:100]} is neither a tool\'s name nor a call with "name".'
         )
 
-    calls = split_commas(given.value(parameter, index) or [])
+    calls = given.value(parameter, index) or []
+    # Text that holds whole calls, cut at its commas, would give names that match nothing.
+    if isinstance(calls, str) and re.search("[{=]", calls):
+        try:
+            calls = parse_json(calls)
+        except InvalidRequest:
+            raise given.refusal(parameter, index, f"{calls[:100]} is not JSON, nor names with commas.") from None
+    calls = split_commas(calls)
     return [name_of(call) for call in (calls if isinstance(calls, list) else [calls])]
 
 
