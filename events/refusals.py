@@ -55,6 +55,11 @@ class Unavailable(Refusal):
 
     code, status = "unavailable", 503
 
+    @property
+    def may_be_repeated(self) -> bool:
+        """Not when it names a model: that has had its retries, and each further try may be billed."""
+        return "model" not in self.details
+
 
 def not_found(resource: str, name: str, cure: str = "") -> NotFound:
     noun = resource.removeprefix("eval_").replace("_", " ")

@@ -12,8 +12,8 @@ _CASES_NAMED = 5
 
 
 def is_guard(case: CaseState) -> bool:
-    stands = standing(case, compared=False)
-    return stands.verdict is Verdict.PASSED_EVERY_TIME and not stands.excused
+    """Not under a waiver, even one that this run did not need: it would excuse a failure in the retest."""
+    return not case.waivers and standing(case, compared=False).verdict is Verdict.PASSED_EVERY_TIME
 
 
 def inconclusive(finding: Phrase, *, worth_another_try: bool = False) -> Judgement:
@@ -25,14 +25,14 @@ def judge_fix(case_id: str, cases: Sequence[CaseState], trouble: Phrase | None) 
     guards = {case.outline.id: (case.outline.name, standing(case, compared=False)) for case in cases}
     _, own = guards.pop(case_id)
     broke = {id: name for id, (name, stands) in guards.items() if stands.passed < stands.counted}
-    unsure = [name for name, stands in guards.values() if _is_unsure(stands)]
+    unsure = [name for name, stands in guards.values() if not _is_shown(stands)]
     breakage = phrase("assistants.broke", count=len(broke), tests=_named(list(broke.values())))
     if own.passed < own.counted:
         still = phrase("assistants.still_fails", failed=own.counted - own.passed, count=own.counted)
         findings = (still, breakage) if broke else (still,)
         return Judgement(result=Result.NOT_FIXED, findings=findings, broke=tuple(broke), worth_another_try=True)
     why = (trouble,) if trouble else ()
-    is_shown = not _is_unsure(own) and all(result is not Outcome.COULD_NOT_RUN for _, result in own.attempts)
+    is_shown = _is_shown(own)
     passes = phrase("assistants.now_passes", count=own.passed) if is_shown else phrase("assistants.not_shown")
     if broke:
         findings = (passes, breakage)
@@ -44,6 +44,16 @@ def judge_fix(case_id: str, cases: Sequence[CaseState], trouble: Phrase | None) 
         return Judgement(result=Result.INCONCLUSIVE, findings=(passes, unchecked, *why))
     held = phrase("assistants.guards_held", count=len(guards)) if guards else phrase("assistants.no_guard")
     return Judgement(result=Result.FIXED, findings=(passes, held))
+
+
+def unless_in_doubt(judgement: Judgement, *, cut_short: Phrase | None, newly_out_of_bounds: Sequence[str]) -> Judgement:
+    """What the retest as a whole says against a fix whose cases passed."""
+    if judgement.result is Result.FIXED and cut_short:
+        return Judgement(result=Result.INCONCLUSIVE, findings=(phrase("assistants.retest_unfinished"), cut_short))
+    if judgement.result is Result.FIXED and newly_out_of_bounds:
+        doubt = phrase("assistants.out_of_bounds", count=len(newly_out_of_bounds), metrics=list(newly_out_of_bounds))
+        return Judgement(result=Result.INCONCLUSIVE, findings=(*judgement.findings, doubt))
+    return judgement.model_copy(update={"worth_another_try": False}) if cut_short else judgement
 
 
 def judge_test(branch: str, case: CaseState, trouble: Phrase | None) -> Judgement:
@@ -72,6 +82,10 @@ def best_of(tries: Sequence[TryJudged]) -> TryJudged:
         return list(Result).index(judged.judgement.result), not judged.run_id, len(judged.judgement.broke), order
 
     return min(tries, key=rank)
+
+
+def _is_shown(stands: Standing) -> bool:
+    return not _is_unsure(stands) and all(result is not Outcome.COULD_NOT_RUN for _, result in stands.attempts)
 
 
 def _is_unsure(stands: Standing) -> bool:

@@ -73,9 +73,11 @@ class RemoteClient:
 
     def _request(self, operation: Operation[In, Any], given: In | Json, wait_s: float) -> tuple[URL, bytes | None]:
         in_route = PLACEHOLDER.findall(operation.route)
-        if not isinstance(given, BaseModel) and (in_route or operation.method == "GET"):
+        # A command that can be addressed is the service's to refuse, since its refusal belongs in the audit trail.
+        if isinstance(given, dict) and (operation.method == "GET" or not all(map(given.get, in_route))):
             given = parse(operation.input, given)
-        path = PLACEHOLDER.sub(lambda found: quote(str(getattr(given, found[1])), safe=""), operation.route)
+        ids = dict(given)
+        path = PLACEHOLDER.sub(lambda found: quote(whole_characters(str(ids[found[1]])), safe=""), operation.route)
         if operation.method == "GET":
             fields = given.model_dump(mode="json", exclude_defaults=True, exclude_none=True, exclude=set(in_route))
             query, body = urlencode(fields, doseq=True), None
@@ -109,7 +111,8 @@ class RemoteClient:
         if response.status == operation.status:
             return self._answer(operation, response, content)
         refusal = self._refusal(response, content)
-        raise _Outage(refusal) if response.status in _PASSING_STATUSES else refusal
+        is_final = isinstance(refusal, Unavailable) and not refusal.may_be_repeated
+        raise _Outage(refusal) if response.status in _PASSING_STATUSES and not is_final else refusal
 
     def _answer(self, operation: Operation[Any, Out], response: aiohttp.ClientResponse, content: bytes) -> Out:
         if operation.output is Download:

@@ -43,9 +43,9 @@ async def explain(request: Request, command: Explain) -> Recorded[FailureExplain
         try:
             completion = await app.endpoints.asker(tenant, model, Role.ASSISTANT, meter)(messages)
         except CallFailed as failed:
-            raise Unavailable(Language.EN.say("assistants.model_failed", reason=failed.reason)) from None
+            raise Unavailable(Language.EN.say("assistants.model_failed", reason=failed.reason), model=model) from None
         if not (reply := (completion.message.content or "").strip()):
-            raise Unavailable("The assistant model answered with no text. Ask again.")
+            raise Unavailable("The assistant model answered with no text, and was paid for it. Ask again.", model=model)
         explained = FailureExplained(
             explanation_id=explanation_id,
             run_id=command.run_id,

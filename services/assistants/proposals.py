@@ -20,7 +20,7 @@ from thrice.events.proposals.events import (
     proposal_subject,
     retest_id,
 )
-from thrice.events.proposals.judgements import best_of, inconclusive
+from thrice.events.proposals.judgements import best_of, inconclusive, unless_in_doubt
 from thrice.events.refusals import InsufficientBalance, InvalidRequest, Refusal, Unavailable
 from thrice.events.results.cases import CaseState, trouble_in
 from thrice.events.runs.events import Ending, RunFinished, finished_subject, started_subject
@@ -204,9 +204,13 @@ class _Carrier:
         async with self._request.reader() as reader:
             run = await get_run(reader, self._tenant, run_id)
             cases = [case async for case in cases_of(reader, run)]
-            judgement = self._assistant.judge(cases, await _trouble(reader, run, cases))
-        if run.finished and run.finished.ending is not Ending.COMPLETED:
-            judgement = judgement.model_copy(update={"worth_another_try": False})
+            trouble = await _trouble(reader, run, cases)
+            source = await get_run(reader, self._tenant, self._assistant.run.run_id)
+        judgement = unless_in_doubt(
+            self._assistant.judge(cases, trouble),
+            cut_short=trouble if run.finished and run.finished.ending is not Ending.COMPLETED else None,
+            newly_out_of_bounds=sorted(_out_of_bounds(run) - _out_of_bounds(source)),
+        )
         return judged(judgement=judgement, run_id=run_id)
 
     async def _launch(self, suggested: ChangeSuggested, run_id: str) -> Judgement | None:
@@ -238,6 +242,10 @@ def _refused(refusal: Refusal) -> Phrase:
     if isinstance(refusal, InsufficientBalance) and "unpriced" not in refusal.details:
         return phrase("assistants.no_balance", **refusal.details)
     return phrase("assistants.refused", reason=verbatim(refusal.message))
+
+
+def _out_of_bounds(run: RunRow) -> set[str]:
+    return {result.metric.key for result in run.conclusion().results if result.passed is False}
 
 
 async def _trouble(reader: Reader, run: RunRow, cases: Sequence[CaseState]) -> Phrase | None:

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 _OUTAGE_PAUSE_S = 1
 _PAUSES_S = (0.5, 1, 2, 4, 8, 15, 30, 60)
-"""Between tries of a command that is `Unavailable` although the stores are well, as when a provider is down."""
+"""Between tries of a command that is `Unavailable` although the stores are well."""
 
 
 def _commands() -> dict[str, Command[Json, Json]]:
@@ -74,7 +74,7 @@ class Handling:
             except Unavailable as fault:
                 health = await Health.of(self.app)
                 pause_s = next(pauses_s, None) if health.ready and not health.lag else _OUTAGE_PAUSE_S
-                if pause_s is None:
+                if pause_s is None or not fault.may_be_repeated:
                     await record_refusal(self.app, who, command.name, fault, for_good=True)
                     raise
                 logger.warning("a command is put off: %s", fault.message, extra={"sequence": command.sequence})

@@ -40,6 +40,12 @@ async def test_a_run_is_sent_unsaved_and_read_back(ada, cli, thrice):
     assert sorted(path.name for path in cli.folder.iterdir()) == ["junit.xml", "shop.json"]
 
 
+async def test_a_refused_waiver_is_in_the_services_audit_trail(thrice):
+    await thrice("run", "shop.json", expect=1)
+    assert "cannot be blank" in (await thrice("waive", "last", "late", "--reason", "", expect=2)).stderr
+    assert "was refused VerdictWaived" in (await thrice("audit", "list")).stdout
+
+
 async def test_push_overwrites_an_edit_made_elsewhere_only_after_pull_or_with_force(ada, cli, thrice):
     async def saved_output():
         return (await ada.get(f"{SUITES}/shop")).body["cases"][0]["output"]

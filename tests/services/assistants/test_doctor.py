@@ -1,6 +1,8 @@
+import asyncio
+
 import pytest
 
-from support.restaurant import DRAFT, GOOD, HARSH, IDLE, INSTRUCTIONS, agent, models, rewrites, suite, target
+from support.restaurant import DRAFT, GOOD, HARSH, IDLE, INSTRUCTIONS, agent, models, rewrites, suite, target, until
 from support.scripted import completion, failure, in_turn
 from support.thrice_fixtures import thrice_at_work
 from thrice.events.refusals import Conflict, Forbidden, InvalidRequest, NotFound
@@ -9,6 +11,7 @@ from thrice.services.operations.client import LocalClient
 from thrice.services.operations.results import GET_RUN, LIST_RUNS
 from thrice.services.operations.table import operations
 from thrice.services.operations.targets import GET_TARGET, SAVE_TARGET
+from thrice.services.orchestrator import owner
 from thrice.services.wording import Language
 
 
@@ -153,6 +156,52 @@ async def test_a_retest_that_could_not_run_is_inconclusive(settings, scripted, u
     assert (proposal.result, len(proposal.tries)) == ("inconclusive", 1)
     assert says in proposal.reason
     assert "too long" in proposal.reason
+
+
+async def test_a_case_under_a_waiver_that_the_run_did_not_need_is_no_guard(settings):
+    async with thrice_at_work(settings) as ada:
+        harsh = await ada.run(suite(targets=[target(HARSH)]))
+        await ada.call(operations()["VerdictWaived"], {"run_id": harsh.run_id, "case_id": "small", "reason": "Fine."})
+        assert (await propose(ada, await ada.run(suite()))).guards == ("hours",)
+
+
+async def test_a_guard_with_one_attempt_that_could_not_run_is_not_said_to_pass(settings, scripted):
+    async with thrice_at_work(settings) as ada:
+        run, hours = await ada.run(suite(attempts=3)), in_turn(failure(400, "too long"), agent)
+        scripted.model("agent", lambda request: hours if "open?" in request.text else agent)
+        proposal = await propose(ada, run)
+
+    assert proposal.result == "inconclusive"
+    assert "could not be checked: “Opening hours”" in proposal.reason
+
+
+async def test_a_retest_that_was_stopped_fixes_nothing(settings, scripted, monkeypatch):
+    monkeypatch.setattr(owner, "DRAIN_S", 0.05)
+    async with thrice_at_work(settings) as ada:
+        run, hours = await ada.run(suite(attempts=3)), in_turn(lambda _: asyncio.Future(), agent)
+        scripted.model("agent", lambda request: hours if "open?" in request.text else agent)
+        proposing = asyncio.create_task(propose(ada, run))
+
+        async def all_but_one_made():
+            retests = (await ada.call(LIST_RUNS, {"purpose": "retest"})).items
+            return next((each for each in retests if each.progress.done == 8), None)
+
+        await ada.call(operations()["StopRun"], {"run_id": (await until(all_but_one_made)).run_id})
+        proposal = await proposing
+
+    assert proposal.result == "inconclusive"
+    assert proposal.reason.startswith("The retest did not go to its end. Cause: Stopped by ada.")
+
+
+async def test_a_change_that_puts_a_metric_out_of_bounds_is_not_called_a_fix(settings):
+    cases = suite()["cases"]
+    cases[0]["expected"] = "Done, your table is booked."
+    async with thrice_at_work(settings) as ada:
+        run = await ada.run(suite(cases=cases, metrics=[{"metric": "stringSimilarity", "gte": 0.8}]))
+        proposal = await propose(ada, run)
+
+    assert proposal.result == "inconclusive"
+    assert "stringSimilarity is out of bounds in the retest" in proposal.reason
 
 
 async def test_accepting_on_a_changed_draft_is_a_conflict(settings):

@@ -35,6 +35,7 @@ async def apis(cli, nats_server, postgres_url, scripted, bearer):
     """A session for each of two processes, one of which only serves the API."""
     cli.env |= {"THRICE_NATS_URL": nats_server.url, "THRICE_POSTGRES_URL": postgres_url, "THRICE_JWT_SECRET": SECRET}
     cli.env["THRICE_MODELS"] = json.dumps({"small": priced(scripted)})
+    cli.env["THRICE_ASSISTANT"] = "small"
     processes, sessions = [], []
     try:
         for roles in ([], ["--role", "api"]):
@@ -98,6 +99,20 @@ async def test_of_twenty_runs_at_once_only_the_three_that_the_balance_covers_sta
     while (balance := (await ask(second, "/balance"))[1])["reservations"]:
         await asyncio.sleep(0.05)
     assert (balance["balance"], balance["reserved"], len(scripted.requests)) == ("0.01", "0", 6)
+
+
+async def test_a_question_that_gets_no_answer_is_billed_once(apis, nats_server, bearer, cli, scripted):
+    await ask(apis[0], "/evaluations/suites", suite_of(rules=[{"contains": "never"}]))
+    _, run = await ask(apis[0], "/evaluations/runs?wait=60", {"suite_id": "s"})
+    await ask(apis[0], "/balance/credits", {"amount": "1"})
+    scripted.model("small", using(1000, 1000, ""))
+
+    refused = await publish(nats_server.url, bearer, "Explain", {"run_id": run["run_id"], "case_id": "c0"})
+    assert refused["error"]["details"] == {"model": "small"}
+    cli.env = {"THRICE_SERVER": f"http://127.0.0.1:{cli.env['THRICE_PORT']}"}
+    cli.env["THRICE_TOKEN"] = bearer["Authorization"].split()[1]
+    assert "no text" in cli("explain", "last", "c0", expect=2).stderr
+    assert (await ask(apis[0], "/balance"))[1]["balance"] == "0.98"
 
 
 async def test_a_release_over_the_bus_http_and_the_command_line(apis, nats_server, bearer, cli):
