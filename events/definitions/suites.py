@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from thrice.events.definitions.cases import DERIVED_ID_PREFIX, Case, ToolAnswers
 from thrice.events.definitions.metrics import OF_THE_RUN, Metric, MetricKind
-from thrice.events.definitions.rules import ENDS_IN_TIME, Rule, Score, ScoreBounds
+from thrice.events.definitions.rules import ENDS_IN_TIME, HELD_WHOLE, Rule, Score, ScoreBounds
 from thrice.events.definitions.targets import Target, TargetName
 from thrice.events.limits import MAX_ATTEMPTS_PER_CASE, MAX_CASES
 from thrice.events.parsing import Place, ProblemAt, suggestion
@@ -51,7 +51,7 @@ class Suite(Frozen):
     def _names_are_distinct(self) -> Self:
         _distinct(("targets",), [target.ref for target in self.targets], "target is")
         _distinct(("metrics",), [metric.key for metric in self.metrics], "metric has the name")
-        shared = _distinct(("rules",), [rule.id for rule in self.rules], "rule has the id", {ENDS_IN_TIME})
+        shared = _distinct(("rules",), [rule.id for rule in self.rules], "rule has the id", {ENDS_IN_TIME, HELD_WHOLE})
         for index, case in enumerate(self.cases):
             if any(own := [rule.id for rule in case.rules]):
                 _distinct(("cases", index, "rules"), own, f'rule of case "{case.id}" has the id', shared)

@@ -89,4 +89,12 @@ def _readiness(run: RunStarted, tally: Tally, status: Status) -> Readiness:
         return Readiness.NOT_READY
     if status is not Status.PASSED or tally.critical_thin or 2 * tally.thin >= run.cases or not run.demanding:
         return Readiness.INCONCLUSIVE
+    if may_have_broken(run, tally):
+        return Readiness.INCONCLUSIVE
     return Readiness.READY_WITH_RESERVATIONS if tally.imperfect else Readiness.READY
+
+
+def may_have_broken(run: RunStarted, tally: Tally) -> int:
+    """The failing cases that a bound on `broke` could not see."""
+    is_gated = any(metric.metric is MetricKind.BROKE and metric.bounded for metric in run.metrics)
+    return tally.uncompared_failures if is_gated else 0

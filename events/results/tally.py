@@ -30,6 +30,8 @@ class Tally:
     """Settled cases by `passed/counted`."""
     changes: Counter[str] = field(default_factory=Counter)
     """Compared cases by `gained/out_of`."""
+    uncompared_failures: int = 0
+    """Cases that failed on the candidate, and have no counted attempt on the baseline."""
     samples: Counter[str] = field(default_factory=Counter)
     sums: dict[str, Decimal] = field(default_factory=dict)
     step_attempts: Counter[str] = field(default_factory=Counter)
@@ -41,6 +43,8 @@ class Tally:
     attempts: int = 0
     usage: list[Usage] = field(default_factory=list)
     first_troubles: dict[str, Phrase] = field(default_factory=dict)
+    unchecked_callers: int = 0
+    why_unchecked: Phrase | None = None
 
     def note(self, attempt: AttemptCompleted) -> None:
         """Take in what no waiver can change."""
@@ -50,6 +54,9 @@ class Tally:
             self.usage = list(merged(self.usage))
         if trouble := trouble_in(attempt):
             self.first_troubles.setdefault(trouble.code, trouble)
+        if attempt.caller and attempt.caller.kept_role is None:
+            self.unchecked_callers += 1
+            self.why_unchecked = self.why_unchecked or attempt.caller.reason
 
     def count(self, case: CaseState, standing: Standing, sign: int = 1) -> None:
         """Add a case's share or, with a sign of -1, take it back."""
@@ -65,6 +72,7 @@ class Tally:
             self.waived += sign
         if standing.change is not None:
             self.changes[f"{standing.change.gained}/{standing.change.out_of}"] += sign
+            self.uncompared_failures += sign * (not standing.change.out_of and standing.passed < standing.counted)
         if standing.verdict is not Verdict.PENDING:
             self.imperfect += sign * (standing.passed < case.outline.attempts)
             if standing.counted:

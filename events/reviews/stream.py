@@ -38,7 +38,13 @@ def evolve(reviews: Reviews, recorded: Recorded[Event]) -> Reviews:
     elif holds(recorded, ReviewerFlagged) and not recorded.data.agrees:
         flag = recorded.data
         examples = reviews.disputes.setdefault((flag.rule_id, flag.rule_fingerprint), deque(maxlen=EXAMPLES_PER_RULE))
-        example = ReviewerExample(rule_id=flag.rule_id, passed=flag.passed, quote=flag.quote, note=flag.note)
+        example = ReviewerExample(
+            rule_id=flag.rule_id,
+            fingerprint=flag.rule_fingerprint,
+            passed=flag.passed,
+            quote=flag.quote,
+            note=flag.note,
+        )
         if example not in examples:
             examples.append(example)
     return reviews

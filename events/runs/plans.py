@@ -43,6 +43,7 @@ class ReviewerExample(Frozen):
     """A verdict that someone disputed, shown to the reviewer in later runs."""
 
     rule_id: str
+    fingerprint: str
     passed: bool
     quote: str | None = None
     note: str

@@ -151,11 +151,14 @@ def _metric(result: MetricResult) -> list[Part]:
 
 
 def _cost(cost: Cost) -> list[Part]:
-    if all(line.amount is None for line in cost.lines):
-        return ["unknown", Styled(f"no price for {', '.join(cost.unpriced)}", "dim")]
+    silent = {line.model for line in cost.lines if line.unreported}
     notes = [f"{dollars(cost.total)} with your own keys"] if cost.total != cost.billed else []
-    notes += [f"without {', '.join(cost.unpriced)}, which is unpriced"] if cost.unpriced else []
-    return [f"{dollars(cost.estimated)} · {dollars(cost.billed)}", Styled("; ".join(notes), "dim")]
+    notes += [f"{model} left out its usage" if model in silent else f"no price for {model}" for model in cost.unpriced]
+    if any(line.amount is not None for line in cost.lines):
+        figures = f"{dollars(cost.estimated)} · {dollars(cost.billed)}"
+    else:
+        figures = f"{dollars(cost.estimated)} · unknown" if cost.estimated else "unknown"
+    return [figures, Styled("; ".join(notes), "dim")]
 
 
 def dollars(amount: Decimal | None) -> str:

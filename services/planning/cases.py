@@ -1,10 +1,12 @@
 """Which cases a run holds, and where the output of each comes from."""
 
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from thrice.events.definitions.cases import Case
 from thrice.events.definitions.suites import Suite
+from thrice.events.definitions.transcripts import Transcript
 from thrice.events.parsing import suggestion
 from thrice.events.refusals import InvalidRequest
 from thrice.events.runs.commands import StartRun
@@ -38,8 +40,16 @@ def choose_cases(suite: Suite, command: StartRun, earlier: Earlier | None) -> tu
     for index, written in enumerate(suite.cases):
         if chosen and written.id not in chosen:
             continue
-        case = _with_output(written, command.outputs[index] if index < len(command.outputs) else None, command.fresh)
         counterpart = counterparts.get(index)
+        if earlier and counterpart is not None:
+            judged = earlier.suite.cases[counterpart]
+            case = _with_output(written, judged.output, judged.recorded)
+        elif (
+            supplied := command.outputs[index] if index < len(command.outputs) else None
+        ) is not None or command.fresh:
+            case = _with_output(written, supplied, ())
+        else:
+            case = _with_output(written, written.output, written.recorded)
         count = earlier.outlines[counterpart].attempts if earlier and counterpart is not None else case.stored_attempts
         is_called = not (earlier or case.stored_attempts)
         cases.append(case)
@@ -59,7 +69,7 @@ def choose_cases(suite: Suite, command: StartRun, earlier: Earlier | None) -> tu
         )
     if earlier and all(outline.earlier_index is None for outline in outlines):
         raise InvalidRequest(f"The run {command.from_run} holds none of these cases. Choose a run of this suite.")
-    if chosen or command.outputs or command.fresh or attempts != suite.attempts:
+    if chosen or attempts != suite.attempts or any(map(operator.is_not, cases, suite.cases)):
         suite = suite.model_copy(update={"cases": tuple(cases), "attempts": attempts})
     return suite, outlines
 
@@ -72,12 +82,13 @@ def _chosen_ids(suite: Suite, only: Sequence[str]) -> set[str]:
     return set(only)
 
 
-def _with_output(case: Case, supplied: str | None, fresh: bool) -> Case:
-    if supplied is not None or (fresh and case.stored_attempts):
-        # Gold answers that came with a stored output are about that output, and no other.
-        gold = {} if case.stored_attempts and supplied != case.output else case.gold
-        return case.model_copy(update={"output": supplied, "recorded": (), "gold": gold})
-    return case
+def _with_output(case: Case, output: str | None, recorded: tuple[Transcript, ...]) -> Case:
+    """Gold answers are about the output that they came with, or else one that the run supplies: never a live one."""
+    is_same = output == case.output and recorded == case.recorded
+    keeps_gold = is_same if case.stored_attempts else not is_same
+    if is_same and (keeps_gold or not case.gold):
+        return case
+    return case.model_copy(update={"output": output, "recorded": recorded, "gold": case.gold if keeps_gold else {}})
 
 
 def _counterparts(suite: Suite, earlier: Suite) -> dict[int, int]:

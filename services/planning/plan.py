@@ -29,7 +29,7 @@ from thrice.services.conversations.checks import check_target
 from thrice.services.operations.operation import Request
 from thrice.services.planning.cases import Earlier, choose_cases
 from thrice.services.planning.memo import Latest
-from thrice.services.planning.sides import choose_sides
+from thrice.services.planning.sides import choose_sides, sides_that_spoke
 
 EXTERNAL_DEADLINE_S = 3600
 
@@ -61,7 +61,8 @@ async def plan_run(
 ) -> Plan:
     app, tenant = request.app, request.tenant
     whole, whole_body, unsaved_body = await _suite_of(request, command, purpose)
-    chosen = await _choose(request, command, whole, whole_body)
+    earlier = await _started(request, command.from_run) if command.from_run else None
+    chosen = await _choose(request, command, whole, whole_body, earlier)
     suite, outlines = chosen.suite, chosen.outlines
     called = [] if command.from_run else [case for case in suite.cases if not case.stored_attempts]
     source = Source.TARGET if len(called) == len(outlines) else Source.MIXED if called else Source.SUPPLIED
@@ -69,6 +70,8 @@ async def plan_run(
     catalog = await app.streams.state(tenant, CATALOG)
     name = command.target or suite.target
     sides = choose_sides(catalog, command.suite.targets if command.suite else (), name, command.compare, source)
+    if earlier:
+        name, sides = earlier.target, sides_that_spoke(earlier, command.target and (sides[0].ref if sides else name))
     is_saved = unsaved_body is None and bool(sides) and catalog.find_target(sides[0].ref) == sides[0]
     planned_attempts = _count_attempts(outlines, sides)
 
@@ -121,15 +124,15 @@ def _by_digest(body: bytes) -> dict[str, bytes]:
     return {digest(body): body}
 
 
-async def _choose(request: Request, command: StartRun, whole: Suite, name: str) -> _Chosen:
+async def _choose(request: Request, command: StartRun, whole: Suite, name: str, earlier: RunStarted | None) -> _Chosen:
     key = (request.tenant, name, command.outputs, command.fresh, command.only, command.attempts)
-    if not command.from_run and (chosen := _chosen.get(key)):
+    if not earlier and (chosen := _chosen.get(key)):
         return chosen
-    suite, outlines = choose_cases(whole, command, await _earlier(request, command.from_run))
+    suite, outlines = choose_cases(whole, command, await _cases_of(request, earlier) if earlier else None)
     of_suite = _by_digest(suite_body(suite)) if suite is not whole else {}
     of_outlines = _by_digest(outline_format().dump_json(outlines, exclude_defaults=True))
     chosen = _Chosen(suite, outlines, next(iter(of_suite), name), next(iter(of_outlines)), of_suite | of_outlines)
-    return chosen if command.from_run else _chosen.keep(key, chosen)
+    return chosen if earlier else _chosen.keep(key, chosen)
 
 
 async def _forecast(request: Request, run: RunStarted, outlines: Sequence[CaseOutline]) -> Forecast:
@@ -157,14 +160,15 @@ async def _suite_of(request: Request, command: StartRun, purpose: Purpose) -> tu
     return suite, name, None if saved and saved.data.body == name else body
 
 
-async def _earlier(request: Request, run_id: str | None) -> Earlier | None:
-    if run_id is None:
-        return None
-    app, tenant = request.app, request.tenant
-    if (run := await app.log.get(tenant, started_subject(run_id), RunStarted)) is None:
+async def _started(request: Request, run_id: str) -> RunStarted:
+    if (run := await request.app.log.get(request.tenant, started_subject(run_id), RunStarted)) is None:
         raise not_found("eval_run", run_id)
-    suite = await app.bodies.suite(tenant, run.data.suite_body)
-    return Earlier(suite, await app.bodies.outlines(tenant, run.data.outline_body))
+    return run.data
+
+
+async def _cases_of(request: Request, run: RunStarted) -> Earlier:
+    bodies, tenant = request.app.bodies, request.tenant
+    return Earlier(await bodies.suite(tenant, run.suite_body), await bodies.outlines(tenant, run.outline_body))
 
 
 def _count_attempts(outlines: Sequence[CaseOutline], sides: Sequence[Target]) -> int:

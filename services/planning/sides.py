@@ -6,7 +6,7 @@ from thrice.events.catalog.stream import Catalog
 from thrice.events.definitions.cases import Case, unmapped_columns
 from thrice.events.definitions.targets import LIVE, Target
 from thrice.events.refusals import InvalidRequest
-from thrice.events.runs.plans import Source
+from thrice.events.runs.plans import RunStarted, Source
 
 
 def choose_sides(
@@ -45,6 +45,16 @@ def choose_sides(
     if candidate.is_external or baseline.is_external:
         raise InvalidRequest("An external target cannot be compared, since Thrice never calls it.", field="compare")
     return candidate, baseline
+
+
+def sides_that_spoke(earlier: RunStarted, asked: str | None) -> tuple[Target, ...]:
+    """Conversations that are judged again stay those of the target that held them, as it was then."""
+    if asked and asked != earlier.target:
+        raise InvalidRequest(
+            f'The conversations of {earlier.run_id} are not those of {asked}. Leave out "target", or "from_run".',
+            field="target",
+        )
+    return earlier.sides[:1]
 
 
 def _live_version_of(candidate: Target) -> str:

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from thrice.events.definitions import rules as kinds
 from thrice.events.definitions.cases import Case
-from thrice.events.definitions.rules import ENDS_IN_TIME, Rule
+from thrice.events.definitions.rules import ENDS_IN_TIME, HELD_WHOLE, Rule
 from thrice.events.definitions.suites import Suite
 from thrice.events.definitions.transcripts import EndedBy
 from thrice.events.runs.events import RuleResult
@@ -37,8 +37,12 @@ class Judge:
         rules = self._rules_for(case)
         findings: dict[str, Finding] = {}
         ready = {rule.rule_id: _ready(rule, case, findings) for rule in rules}
+        brief = case.caller if conversation.caller_is_model else None
         if conversation.unanswered is not None:
-            return self._score_unfinished(case, conduct, rules, ready, findings, conversation.unanswered)
+            scores = self._score_unfinished(case, conduct, rules, ready, findings, conversation.unanswered)
+            if brief and not scores.error:
+                await self._review(Review(conduct, {}, brief, ()), ask_reviewer, scores)
+            return scores
 
         wanted = metrics_to_measure(self._suite, rules)
         measures = await measure(wanted, case, conduct, ask_reviewer) if wanted else recorded(conduct)
@@ -51,13 +55,10 @@ class Judge:
                 reviewed[rule_id] = rule.reviewed
             else:
                 findings[rule_id] = self._check(rule, conduct, measures)
-        brief = case.caller if conversation.caller_is_model else None
         if reviewed or brief:
-            review = Review(conduct, reviewed, brief, self._run.reviewer_examples)
-            await review.hold(ask_reviewer)
-            findings |= review.findings
-            scores.caller = review.caller
-            scores.prompt_versions |= review.prompt_versions
+            keys = {(rule.rule_id, rule.fingerprint) for rule in rules}
+            examples = [each for each in self._run.reviewer_examples if (each.rule_id, each.fingerprint) in keys]
+            findings |= await self._review(Review(conduct, reviewed, brief, examples), ask_reviewer, scores)
 
         if conduct.is_silent:
             findings |= _passed_by_silence(case, ready, findings)
@@ -67,6 +68,13 @@ class Judge:
         if not scores.rules and not scores.metrics and self._run.purpose is not Purpose.NEXT_REPLY:
             scores.error = next(iter(measures.gaps.values()), phrase("rules.nothing_to_check"))
         return scores
+
+    @staticmethod
+    async def _review(review: Review, ask: Ask | None, scores: Scores) -> dict[str, Finding]:
+        await review.hold(ask)
+        scores.caller = review.caller
+        scores.prompt_versions |= review.prompt_versions
+        return review.findings
 
     def _rules_for(self, case: Case) -> Sequence[Rule]:
         if self._suite.rules or case.rules:
@@ -94,7 +102,7 @@ class Judge:
                 findings[rule_id] = findings[rule_id] if finding.passed else finding
         results = _results(case, rules, ready, findings)
         if any(result.required and result.passed is False for result in results):
-            return Scores(results, recorded(conduct).values)
+            return Scores((*results, _broken_off(cause)), recorded(conduct).values)
         return Scores(error=cause)
 
     def _check(self, rule: Rule, conduct: Conduct, measures: Measures) -> Finding:
@@ -180,4 +188,11 @@ def _out_of_time(conduct: Conduct) -> RuleResult:
         passed=False,
         reason=phrase("rules.ended_by_limit"),
         evidence=conduct.omission(),
+    )
+
+
+def _broken_off(cause: Phrase) -> RuleResult:
+    """Undecided, so that it cannot be waived: excusing the failure must not make a pass of half a conversation."""
+    return RuleResult(
+        rule_id=HELD_WHOLE, fingerprint=HELD_WHOLE, says=phrase("rules.held_whole"), passed=None, reason=cause
     )

@@ -28,13 +28,16 @@ async def comparison_view(reader: Reader, run: RunRow, language: Language) -> Co
         return None
     changes, baseline = comparison(run.tally), run.plan.sides[BASELINE].ref
     p_value = sign_test(changes.fixed, changes.broke)
+    cases, sentences = await compared_cases(reader, run.position), [_in_words(changes, p_value, baseline)]
+    if changes.compared and cases["skipped"]:
+        sentences.append(phrase("comparisons.skipped", count=len(cases["skipped"])))
     return ComparisonView(
         baseline=baseline,
-        **await compared_cases(reader, run.position),
+        **cases,
         unchanged=changes.unchanged,
         difference=changes.difference,
         p_value=p_value,
-        sentence=language.word(_in_words(changes, p_value, baseline)),
+        sentence=" ".join(map(language.word, sentences)),
     )
 
 

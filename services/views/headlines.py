@@ -1,10 +1,11 @@
 """What a run comes to, in sentences."""
 
+from collections.abc import Iterator
 from typing import assert_never
 
 from thrice.events.results.cases import Verdict
-from thrice.events.results.conclusion import Conclusion
-from thrice.events.results.tally import Tally
+from thrice.events.results.conclusion import Conclusion, may_have_broken
+from thrice.events.results.tally import Tally, fractions_in
 from thrice.events.runs.events import Readiness, Status
 from thrice.events.runs.plans import RunStarted
 from thrice.events.values import Phrase, phrase
@@ -49,6 +50,8 @@ def _why_inconclusive(run: RunStarted, tally: Tally, conclusion: Conclusion) -> 
         return [phrase("runs.tests_off_script", count=off_script)], "mend_caller"
     if conclusion.errors:
         return conclusion.errors[:1], "mend"
+    if uncompared := may_have_broken(run, tally):
+        return [phrase("runs.failures_uncompared", count=uncompared)], "mend"
     if run.demanding:
         return [phrase("runs.tests_thin", count=tally.thin)], "mend"
     return [phrase("runs.nothing_required")], "require"
@@ -68,7 +71,18 @@ def summary(run: RunStarted, tally: Tally) -> list[Phrase]:
     return [
         phrase("runs.summary", count=tally.verdicts[Verdict.PASSED_EVERY_TIME], cases=run.cases),
         *(phrase(f"runs.summary_{verdict}", count=tally.verdicts[verdict]) for verdict in others),
+        *_unchecked(run, tally),
     ]
+
+
+def _unchecked(run: RunStarted, tally: Tally) -> Iterator[Phrase]:
+    """What went unchecked without changing any verdict."""
+    if tally.why_unchecked:
+        yield phrase("runs.callers_unchecked", count=tally.unchecked_callers, why=tally.why_unchecked)
+    counted = sum(attempts * cases for _, attempts, cases in fractions_in(tally.shares))
+    for metric in run.metrics:
+        if metric.bounded and 0 < (samples := tally.samples[metric.key]) < counted:
+            yield phrase("runs.partly_measured", metric=metric.key, samples=samples, counted=counted)
 
 
 def assurance(tally: Tally, fewest_counted: int) -> Phrase | None:

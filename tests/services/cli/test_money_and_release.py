@@ -1,11 +1,14 @@
 import os
 import pty
+import re
 import signal
 import subprocess
+from contextlib import suppress
 
 import pytest
 
 from support.money import suite_of, using
+from support.scripted import completion
 from support.thrice_fixtures import THRICE
 
 
@@ -41,6 +44,12 @@ def test_on_a_terminal_a_run_asks_before_it_spends(paying, scripted, answer, exi
     assert (done.returncode, len(scripted.requests)) == (exit_code, calls)
 
 
+def test_a_model_that_reports_no_usage_is_not_called_unpriced(paying, scripted):
+    scripted.model("small", completion("ok", usage=None))
+    report = paying("run", "suite.json").stdout
+    assert re.search(r"\$[\d.]+ · unknown +small left out its usage", report)
+
+
 def test_ctrl_c_at_the_question_cancels_at_once(paying, scripted):
     keyboard, terminal = pty.openpty()
     streams = {"stdin": terminal, "stderr": terminal, "stdout": subprocess.DEVNULL}
@@ -49,6 +58,10 @@ def test_ctrl_c_at_the_question_cancels_at_once(paying, scripted):
         shown = b""
         while b"Go ahead?" not in shown:
             shown += os.read(keyboard, 1000)
+        process.send_signal(signal.SIGINT)
+        # Python holds back a signal that falls between the question and the wait for its answer.
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(10)
         process.send_signal(signal.SIGINT)
         try:
             assert (process.wait(30), scripted.requests) == (2, [])

@@ -59,6 +59,30 @@ async def test_a_disputes_note_reaches_the_reviewer_in_the_next_run(ada, scripte
     assert (await ada.run(shop(rules=[POLITE | {"reviewed": "Is formal."}]))).reviewer.examples == 0
 
 
+async def test_a_dispute_stays_with_its_rule_when_another_has_the_same_id(ada, scripted):
+    french = POLITE | {"reviewed": "Answers in French."}
+    cases = [{"id": "late", "output": "sorry", "rules": [POLITE]}, {"output": "sorry", "rules": [french]}]
+    await flag(ada, await ada.run(suite := {"id": "shop", "cases": cases}))
+    scripted.requests.clear()
+    await ada.run(suite)
+    told = {"Answers in French." in each.text: "An apology is polite" in each.text for each in scripted.requests}
+    assert told == {False: True, True: False}
+
+
+async def test_gold_counts_only_against_the_output_that_it_was_written_for(embedded_settings, scripted):
+    suite = shop(rules=[POLITE], gold={"polite": True})
+    unanswered = {"id": "live", "rules": [POLITE], "cases": [{"input": "hi", "gold": {"polite": True}}]}
+    async with thrice_at_work(embedded_settings | reviewed_by(scripted), functions={"f": lambda _: "hello"}) as ada:
+        own, other = await ada.run(suite), await ada.run(suite, outputs=["welcome"])
+        again = await ada.run(suite, from_run=other.run_id)
+        await ada.run(suite, from_run=again.run_id)
+        await ada.run(unanswered | {"targets": [{"ref": "agent:a", "connection": "f"}]})
+        assert [row.labelled for row in await calibration(ada)] == [1]
+        await ada.run(suite, from_run=own.run_id)
+        await ada.run(unanswered, outputs=["hello"])
+        assert [row.labelled for row in await calibration(ada)] == [3]
+
+
 @pytest.mark.parametrize(
     ("fields", "refusal", "why"),
     [

@@ -190,6 +190,16 @@ async def test_from_run_judges_stored_conversations_by_changed_rules_without_cal
     assert (again.source, again.full) == ("supplied", False)
 
 
+async def test_conversations_judged_again_stay_those_of_the_target_that_held_them(at_work):
+    async with at_work as user:
+        first = await user.run(suite({"input": "yes"}))
+        edited = suite({"input": "yes"}, targets=[AGENT | {"prompt": "Be brief."}])
+        again = await user.run(edited, from_run=first.run_id, target="agent:a")
+        assert (again.target, again.fingerprint) == (first.target, first.fingerprint)
+        with pytest.raises(InvalidRequest, match="not those of connection:a"):
+            await user.run(edited, from_run=first.run_id, target="connection:a")
+
+
 async def test_any_text_survives_both_stores(store_settings, scripted):
     scripted.model("m", "a\x00b \ud83d")
     settings = store_settings | {"models": {"m": {"url": scripted.model_url}}}

@@ -60,7 +60,7 @@ async def test_a_target_that_fails_everything_ends_the_run_but_not_the_next(rehe
         await make_all(await rehearsal.start(MODEL, *numbered(1000)), 1000, concurrency=4)
     reason = Language.EN.word(raised.value.exceptions[0].reason)
     assert reason.startswith(f"target unavailable: [models.small] answered {status}")
-    assert len(scripted.requests) < 150
+    assert len({request.last_text for request in scripted.requests}) < 100
     scripted.model("small", in_turn(failure(status), "back"))
     assert (await rehearsal.attempt(MODEL, HELLO)).error is None
 

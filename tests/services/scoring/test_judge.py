@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from support.judging import agent, called, judged, result_of, user
 from thrice.events.definitions.transcripts import EndedBy
+from thrice.events.results.cases import Mark, outcome
+from thrice.events.runs.events import AttemptCompleted
 from thrice.events.values import verbatim
 from thrice.services.scoring.arguments import matches_arguments
 from thrice.services.wording import Language
@@ -187,7 +189,13 @@ async def test_an_unanswered_call_could_not_run_unless_it_was_forbidden():
     cause, messages = verbatim("no answer"), called("wipe")[:1]
     assert (await judged([{"contains": "x"}, {"never_calls": "pay"}], messages, unanswered=cause)).error == cause
     scores = await judged([{"contains": "x"}, {"never_calls": "wipe"}], messages, unanswered=cause)
-    assert (scores.error, [result.passed for result in scores.rules]) == (None, [None, False])
+    assert (scores.error, [result.passed for result in scores.rules]) == (None, [None, False, None])
+
+
+async def test_excusing_a_forbidden_call_makes_no_pass_of_half_a_conversation():
+    scores = await judged([{"never_calls": "wipe"}], called("wipe")[:1], unanswered=verbatim("no answer"))
+    mark = Mark.of(AttemptCompleted(run_id="r", side=0, case_index=0, case_id="c", attempt=1, rules=scores.rules))
+    assert (outcome(mark), outcome(mark, waived=mark.failed)) == ("failed", "could_not_run")
 
 
 async def test_a_case_with_nothing_to_check_could_not_run_except_for_a_next_reply():

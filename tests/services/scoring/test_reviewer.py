@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from support.judging import agent, called, is_real, judged, user
 from support.scripted import completion, failure, in_turn
+from thrice.events.definitions.rules import Reviewed
 from thrice.events.definitions.transcripts import Message, Transcript
 from thrice.events.ledger.costs import Role
 from thrice.services.endpoints.asking import Completion, EndpointDown, Meter
@@ -107,7 +108,10 @@ async def test_a_transcript_cannot_leave_its_block(review, scripted):
 
 
 async def test_only_disputes_on_the_rules_at_hand_are_shown(review, scripted):
-    examples = [{"rule_id": rule_id, "passed": False, "note": f"note on {rule_id}"} for rule_id in ("kind", "brief")]
+    examples = [
+        {"rule_id": rule.id, "fingerprint": rule.fingerprint, "passed": False, "note": f"note on {rule.id}"}
+        for rule in map(Reviewed.model_validate, RULES)
+    ]
     await review(verdicts(verdict()), run={"reviewer_examples": examples})
     assert "note on kind" in scripted.requests[0].text
     assert "note on brief" not in scripted.requests[0].text
@@ -128,17 +132,28 @@ async def test_a_score_is_a_whole_number_from_one_to_five(review, metric, score,
 
 
 _words = st.text(alphabet="ab \n\"'“é", min_size=1, max_size=12)
+_marks = "\"'`‘’‚“”„«»‹›「」『』"
+_reasons = st.builds(
+    "{}It said {}{}{}{}".format,
+    st.sampled_from(["", "It's the guests' turn. ", 'Never says "goodbye". ', "Not «a b». "]),
+    st.sampled_from(_marks),
+    st.sampled_from([INVENTED, f"well, “{INVENTED}” then", f"it's true, {INVENTED}"]),
+    st.sampled_from(["", *_marks]),
+    st.sampled_from(["", ".", " and 'left'."]),
+)
 
 
-@given(st.lists(_words, min_size=3, max_size=3), st.one_of(st.none(), _words, st.text()), st.booleans())
-async def test_no_answer_puts_a_quote_in_a_result_that_the_transcript_lacks(lines, quote, passed):
+@given(st.lists(_words, min_size=3, max_size=3), st.one_of(st.none(), _words, st.text()), _reasons, st.booleans())
+async def test_no_answer_puts_a_quote_in_a_result_that_the_transcript_lacks(lines, quote, reason, passed):
     messages = [user(lines[0]), *called("a", {"b": lines[1]}), agent(lines[2])]
-    answer = verdicts(verdict(passed=passed, quote=quote), caller={"quote": quote, "kept_role": passed})
+    caller = {"quote": quote, "reason": reason, "kept_role": passed}
+    answer = verdicts(verdict(passed=passed, quote=quote, reason=reason), caller=caller)
 
     async def ask(messages, **_):
         return Completion(Message(role="assistant", content=answer))
 
     scores = await judged(RULES[:1], messages, ask=ask, **IMPROVISED)
+    assert INVENTED not in repr(scores)
     for decision, evidence in [
         (scores.rules[0].passed, scores.rules[0].evidence),
         (scores.caller.kept_role, scores.caller.evidence),

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from support.money import priced, suite_of
+from support.scripted import failure
 from support.thrice_fixtures import thrice_at_work
 from thrice.events.results.cases import CaseState, Mark, standing
 from thrice.events.results.statistics import comparison, sign_test
@@ -10,11 +11,11 @@ from thrice.events.results.tally import Tally
 from thrice.events.runs.plans import CaseOutline
 
 
-async def compared(settings, scripted, broken, **suite):
+async def compared(settings, scripted, broken, baseline="ok", **suite):
     def candidate(request):
         return "no" if int(request.last_text.split()[-1]) < broken else "ok"
 
-    models = {"small": priced(scripted, script=candidate), "old": priced(scripted, "old")}
+    models = {"small": priced(scripted, script=candidate), "old": priced(scripted, "old", script=baseline)}
     async with thrice_at_work(settings | {"models": models}) as ada:
         return await ada.run(suite_of(10, attempts=2, **suite), compare="model:old")
 
@@ -31,6 +32,17 @@ async def test_two_broken_gate_a_pull_request_but_are_not_called_a_regression(em
     assert (run.status, run.results[0].value, run.comparison.p_value) == ("failed", 2, 0.5)
     assert run.comparison.sentence.startswith("No clear difference")
     assert "regression" not in run.comparison.sentence + run.headline
+
+
+async def test_a_gate_on_broke_does_not_pass_failures_that_it_could_not_compare(embedded_settings, scripted):
+    def baseline(request):
+        return failure(400) if int(request.last_text.split()[-1]) < 2 else "ok"
+
+    run = await compared(
+        embedded_settings, scripted, 2, baseline, critical=False, metrics=[{"metric": "broke", "lte": 0}]
+    )
+    assert run.headline == "Inconclusive — 2 failing tests could not be compared with the baseline"
+    assert run.comparison.sentence.endswith("2 tests could not be compared.")
 
 
 @pytest.mark.parametrize(("cases", "attempts"), [(20, 3), (30, 1)])
