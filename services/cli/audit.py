@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from thrice.events.refusals import InvalidRequest
+from thrice.events.values import digest
 from thrice.services.audit.decisions import DecisionType
 from thrice.services.audit.sentences import DecisionView
 from thrice.services.cli.options import id_of_test_run, parse_options
@@ -89,7 +90,7 @@ async def export(
         body = (await client.call(EXPORT, {})).body
     # An earlier export may be the only proof that the history was rewritten.
     if file.is_file() and not body.startswith(without_trailer(earlier := file.read_bytes())):
-        (backup := file.with_name(f"{file.name}.bak")).write_bytes(earlier)
+        (backup := file.with_name(f"{file.name}.{digest(earlier)[:8]}.bak")).write_bytes(earlier)
         session.terminal.note(Styled(f"This export does not continue what {file} held. That is in {backup}.", "yellow"))
     file.write_bytes(body)
     decisions = body.count(b"\n") - 1

@@ -40,7 +40,7 @@ def test_waive_revoke_and_read_it_in_the_audit_trail(failed):
     (row,) = csv.DictReader(io.StringIO(table.removeprefix("\ufeff")))
     assert (row["waiver_id"], row["rule_ids"]) == (waiver_id, "no-sorry")
     assert row["reason"] == '\'=HYPERLINK("x"),\n\\x1b[2J'
-    assert cli.json("audit", "list", "--by", "nobody") == {"items": [], "next_cursor": None}
+    assert cli.json("audit", "list", "--by", "someone else") == {"items": [], "next_cursor": None}
     assert not list((cli.folder / ".thrice").glob("read-models*"))
 
 
@@ -68,8 +68,13 @@ def test_an_outsider_verifies_an_export_and_catches_a_rewritten_history(failed, 
         log.execute("UPDATE events SET payload = CAST(replace(payload, 'are fine', 'were approved') AS BLOB)")
     shutil.copy(auditor.folder / "first.jsonl", auditor.folder / "rewritten.jsonl")
     assert "does not continue" in cli("audit", "export", auditor.folder / "rewritten.jsonl").stderr
-    assert (auditor.folder / "rewritten.jsonl.bak").read_bytes() == (auditor.folder / "first.jsonl").read_bytes()
     shutil.rmtree(cli.folder / ".thrice")
+    shutil.copy(auditor.folder / "first.jsonl", cli.folder / "kept.jsonl")
+    cli("audit", "export", "kept.jsonl")
+    shutil.copy(auditor.folder / "rewritten.jsonl", cli.folder / "kept.jsonl")
+    cli("audit", "export", "kept.jsonl")
+    originals = {(auditor.folder / name).read_bytes() for name in ("first.jsonl", "rewritten.jsonl")}
+    assert {backup.read_bytes() for backup in cli.folder.glob("kept.jsonl.*.bak")} == originals
     auditor.write("edited.jsonl", (auditor.folder / "second.jsonl").read_text().replace("are fine", "are good"))
     files = set(auditor.folder.iterdir())
 
