@@ -32,14 +32,14 @@ async def export(
     session: Session,
     run: RunArgument,
     file: Annotated[Path, typer.Argument(metavar="FILE", help=f"Its extension sets the format: {' '.join(_KINDS)}")],
-    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace a .csv, .xlsx or .json file that exists.")] = False,
 ) -> None:
     """Write a run to a file: its table of results, JUnit, Markdown, a web page or JSON."""
     if (kind := _KINDS.get(file.suffix.lower())) is None:
         raise InvalidRequest(f"{file}: the extension sets the format. End the name in one of {', '.join(_KINDS)}.")
     run_id = await session.run_id(run)
     # A run does not know the files that it came from, and a data set or a suite has the same extensions.
-    if not force and await asyncio.to_thread(file.is_file):
+    if not force and kind in ("csv", "xlsx", "json") and await asyncio.to_thread(file.is_file):
         raise InvalidRequest(f"{file} exists already. Name another file, or replace it with --force.")
     await write_report(session, run_id, kind, file)
     session.terminal.json(pydantic_core.to_json({"run_id": run_id, "format": kind, "file": str(file)}))

@@ -61,6 +61,8 @@ def _uploaded(visit: Visit, saved: SuiteView, loaded: LoadedSuite) -> web.Respon
     if loaded.mapping:
         columns = [field if column == field else f"{column} → {field}" for field, column in loaded.mapping.items()]
         notice += " " + visit.say("suite_pages.columns_read", columns=columns)
+    if rows := [str(row) for row in loaded.title_rows]:
+        notice += " " + visit.say("suite_pages.title_rows", rows=rows)
     return visit.redirect(url(SUITES, saved.suite_id), notice=notice)
 
 

@@ -93,3 +93,9 @@ def test_a_refused_run_saves_nothing(cli, scripted):
     for prompt, exit_code in (("Say {{ typo }}", 2), ("Say yes", 0)):
         cli.write("s.json", suite(None, targets=[{"ref": "prompt:p@1", "model": "m", "prompt": prompt}]))
         cli("run", "s.json", expect=exit_code)
+
+
+def test_rows_that_were_skipped_as_a_title_are_named(cli):
+    cli.write("cases.csv", "Spring tests\ninput,output\nOpen?,yes\n")
+    cli.write("s.json", {"rules": [{"contains": "yes"}], "dataset": "cases.csv"})
+    assert "Rows skipped as a title: 1\n" in cli("run", "s.json").stderr
