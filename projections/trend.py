@@ -1,10 +1,11 @@
 """The runs that speak for a suite or a version. They are read from `runs`, and so follow waivers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from thrice.events.definitions.targets import Target
+from thrice.events.results.cases import Verdict
 from thrice.events.runs.events import Ending, Status
-from thrice.events.runs.plans import Purpose
+from thrice.events.runs.plans import Purpose, RunStarted
 from thrice.projections.paging import newest_first
 from thrice.projections.run import RunRow, parse_run
 from thrice.projections.store.store import Reader, Value
@@ -15,10 +16,16 @@ async def trend(reader: Reader, tenant: str, suite_id: str, target: str | None, 
     return (await _completed(reader, {"tenant": tenant, "suite_id": suite_id, "target": target}, limit))[::-1]
 
 
-async def latest_test(reader: Reader, tenant: str, target: Target, suite_id: str | None = None) -> RunRow | None:
+async def latest_test(
+    reader: Reader, tenant: str, target: Target, suite_id: str | None, still_holds: Callable[[RunStarted], bool]
+) -> RunRow | None:
     """By content, so that a version has the runs of the draft that it was frozen from."""
     equal = {"tenant": tenant, "fingerprint": target.fingerprint, "suite_id": suite_id}
-    return next(iter(await _completed(reader, equal, 1, family=target.parsed_ref.family)), None)
+
+    def speaks_for_it(run: RunStarted) -> bool:
+        return run.sides[0].parsed_ref.family == target.parsed_ref.family and still_holds(run)
+
+    return next(iter(await _completed(reader, equal, 1, speaks_for_it)), None)
 
 
 async def run_in_progress(reader: Reader, tenant: str, target: Target, suite_id: str | None = None) -> str | None:
@@ -27,18 +34,27 @@ async def run_in_progress(reader: Reader, tenant: str, target: Target, suite_id:
     return str(rows[0][0]) if rows else None
 
 
-async def _completed(reader: Reader, equal: Mapping[str, Value], limit: int, family: str | None = None) -> list[RunRow]:
-    """Full runs that went to their end, newest first. One that was stopped, or lost its endpoint, did not."""
+async def _completed(
+    reader: Reader, equal: Mapping[str, Value], limit: int, wanted: Callable[[RunStarted], bool] = lambda _: True
+) -> list[RunRow]:
+    """Full runs that went to their end, newest first."""
     found: list[RunRow] = []
     before = None
     while len(found) < limit:
         rows, before = await newest_first(
             reader, "runs", "state", {**equal, "is_full": 1}, before=before, limit=limit + 4
         )
-        for run in (parse_run(state) for (state,) in rows):
-            completed = run.finished is not None and run.finished.ending is Ending.COMPLETED
-            if completed and family in (None, run.plan.sides[0].parsed_ref.family):
-                found.append(run)
+        runs = (parse_run(state) for (state,) in rows)
+        found += (run for run in runs if _went_to_its_end(run) and wanted(run.plan))
         if before is None:
             break
     return found[:limit]
+
+
+def _went_to_its_end(run: RunRow) -> bool:
+    if run.finished is None or run.finished.ending is not Ending.COMPLETED:
+        return False
+    if run.tally.attempts == run.plan.planned_attempts:
+        return True
+    # The deadline ended it. One lost report does that to an external run, which may still have tested every case.
+    return run.plan.is_external and not run.tally.verdicts[Verdict.COULD_NOT_RUN]

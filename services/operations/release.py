@@ -1,5 +1,6 @@
 """Coverage, trend and status, and going live."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -10,8 +11,11 @@ from thrice.events.catalog.going_live import GoLive, go_live
 from thrice.events.catalog.stream import CATALOG, Catalog
 from thrice.events.definitions.targets import LIVE, Ref, Target, TargetName
 from thrice.events.event import Recorded
+from thrice.events.refusals import InvalidRequest
+from thrice.events.runs.plans import RunStarted
 from thrice.events.values import Frozen, Name, now
 from thrice.projections import catalog, trend
+from thrice.projections.run import RunRow
 from thrice.projections.store.store import Reader
 from thrice.services.operations.operation import Command, Read, Request
 from thrice.services.operations.principals import WRITE
@@ -51,7 +55,7 @@ async def _get_status(request: Request, query: GetStatus) -> TargetStatus:
         target, live = await _target_and_liveness(reader, request.tenant, query.target)
         if query.suite_id:
             await catalog.get_suite(reader, request.tenant, query.suite_id)
-        run = await trend.latest_test(reader, request.tenant, target, query.suite_id)
+        run = await _latest_test(request, reader, target, query.suite_id)
         running = await trend.run_in_progress(reader, request.tenant, target, query.suite_id)
     return TargetStatus.of(
         status_seen(target, run, now()),
@@ -62,6 +66,18 @@ async def _get_status(request: Request, query: GetStatus) -> TargetStatus:
         in_progress=running is not None,
         running_run_id=running,
     )
+
+
+async def _latest_test(request: Request, reader: Reader, target: Target, suite_id: str | None = None) -> RunRow | None:
+    def is_on_the_present_model(run: RunStarted) -> bool:
+        """A fingerprint has only the name of the model's table. What this process cannot look up counts as the same."""
+        if target.model and (then := run.models.get(target.model)):
+            with suppress(InvalidRequest):
+                model = request.app.settings.model(request.tenant, target.model)
+                return then.name == (model.name or target.model) and then.provider == model.provider_name
+        return True
+
+    return await trend.latest_test(reader, request.tenant, target, suite_id, is_on_the_present_model)
 
 
 async def _target_and_liveness(reader: Reader, tenant: str, name: str) -> tuple[Target, bool]:
@@ -80,7 +96,7 @@ async def _go_live(request: Request, command: GoLive) -> Recorded[WentLive]:
 
     while True:
         target = (await app.streams.state(tenant, CATALOG)).target(command.target)
-        status = status_seen(target, await trend.latest_test(await app.readable(), tenant, target), now())
+        status = status_seen(target, await _latest_test(request, await app.readable(), target), now())
         if recorded := await app.streams.maybe_decide(tenant, CATALOG, request.stamp, partial(decide, target, status)):
             return recorded
 

@@ -4,17 +4,21 @@ from datetime import timedelta
 
 import pytest
 
-from support.money import suite_of
+from support.money import priced, suite_of
 from support.thrice_fixtures import thrice_at_work
 from thrice.events.catalog.events import WentLive
 from thrice.events.event import of_type
+from thrice.events.log.jobs import Job
 from thrice.events.refusals import Conflict, Forbidden, InvalidRequest, NotFound
 from thrice.events.values import now
+from thrice.services.app import ProcessRole
 from thrice.services.operations import release
 from thrice.services.operations.release import GET_COVERAGE, GET_STATUS, GET_TREND, GO_LIVE
 from thrice.services.operations.reviews import REVOKE_WAIVER, WAIVE
-from thrice.services.operations.runs import START_RUN, STOP_RUN
+from thrice.services.operations.runs import REPORT_ATTEMPT, START_RUN, STOP_RUN
+from thrice.services.operations.suites import SAVE_SUITE
 from thrice.services.operations.targets import SAVE_TARGET
+from thrice.services.orchestrator.owner import carry_run
 from thrice.services.wording import Language
 
 FLOW = {"start": "greet", "steps": {"greet": {"branches": {"book": "", "bye": "", "help": ""}}, "book": {}, "bye": {}}}
@@ -114,6 +118,41 @@ async def test_a_run_in_progress_shows_and_a_stopped_one_tests_nothing(ada):
     after = await ada.call(GET_STATUS, BOT)
     assert (after.tested, after.in_progress) == (False, False)
     assert (await ada.call(GET_TREND, {"suite_id": "s"})).runs == []
+
+
+@pytest.mark.parametrize(
+    ("target", "reported", "counts"),
+    [("agent:bot", [], False), ("external:crm", ["c0"], False), ("external:crm", ["c0", "c1"], True)],
+)
+async def test_a_run_that_its_deadline_left_with_untried_cases_tests_nothing(
+    embedded_settings, target, reported, counts
+):
+    async with thrice_at_work(embedded_settings, functions={"bot": bot}, roles={ProcessRole.PROJECTOR}) as ada:
+        await ada.call(SAVE_SUITE, suite(2))
+        run = await ada.call(START_RUN, {"suite_id": "s", "target": target, "attempts": 2, "deadline_s": 1e-6})
+        for case_id in reported:
+            await ada.call(REPORT_ATTEMPT, {"run_id": run.run_id, "case_id": case_id, "attempt": 1, "output": "ok"})
+        await carry_run(ada.app, Job("acme", "run", run.run_id))
+        assert (await ada.call(GET_STATUS, {"target": target})).tested is counts
+        assert len((await ada.call(GET_TREND, {"suite_id": "s"})).runs) == counts
+
+
+@pytest.mark.parametrize(
+    ("change", "tested"),
+    [
+        ({"name": "large"}, False),
+        ({"url": "http://localhost/v1"}, False),
+        ({"price": None}, True),
+        ({"url": "${THRICE_TEST_UNSET}"}, True),
+    ],
+)
+async def test_a_run_on_another_model_does_not_speak_for_a_draft(embedded_settings, scripted, change, tested):
+    model, target = priced(scripted), {"target": "prompt:p"}
+    async with thrice_at_work(embedded_settings | {"models": {"small": model}}) as ada:
+        await ada.run(suite_of(**target, targets=[{"ref": "prompt:p", "model": "small", "prompt": "Be brief."}]))
+    async with thrice_at_work(embedded_settings | {"models": {"small": model | change}}) as ada:
+        assert (await ada.call(GET_STATUS, target)).tested is tested
+        assert (await ada.call(GO_LIVE, target)).status.tested is tested
 
 
 async def test_going_live_over_a_red_status_succeeds_and_is_on_record(ada):
