@@ -1,8 +1,10 @@
 """What a run will use: a forecast for each model that it calls, calibrated on its suite's earlier runs."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import mul
 from typing import NamedTuple
 
 from thrice.events.definitions.targets import Target
@@ -15,9 +17,11 @@ from thrice.services.app import App
 from thrice.services.billing.calibration import Sample, calibrate
 from thrice.services.billing.forecasts import Forecast
 from thrice.services.billing.guesses import briefing_tokens, guess
+from thrice.services.billing.step_models import called_by_the_step
 
 _ENOUGH_RUNS = 5
 _ENOUGH_ATTEMPTS = 1000
+_MUCH_UNSEEN = 0.2
 
 
 class _Part(NamedTuple):
@@ -44,7 +48,8 @@ class _History:
     attempts: int = 0
     calls: int = 0
     guessed_calls: int = 0
-    cached: int = 0
+    sent_by_case: Counter[str] = field(default_factory=Counter)
+    cached_by_case: Counter[str] = field(default_factory=Counter)
 
 
 async def earlier_runs(app: App, tenant: str, run: RunStarted) -> list[RunRow]:
@@ -52,24 +57,30 @@ async def earlier_runs(app: App, tenant: str, run: RunStarted) -> list[RunRow]:
     if run.models:
         with suppress(Unavailable):
             runs = await runs_to_learn_from(await app.readable(), tenant, run.suite_id)
-            return [earlier for earlier in runs if earlier.tally.usage]
+            return [each for each in runs if each.tally.usage or any(side.connection for side in each.plan.sides)]
     return []
 
 
 async def forecast_run(
     app: App, run: RunStarted, outlines: Sequence[CaseOutline], earlier: Sequence[RunRow]
 ) -> Forecast:
-    forecast = Forecast()
-    for part in _parts(run, earlier):
+    forecast, parts = Forecast(), list(_parts(run))
+    for side, target in enumerate(run.sides):
+        called = await called_by_the_step(app.store, run, target.connection, earlier) if target.connection else {}
+        for model in sorted(called.keys() & run.models.keys() - {run.reviewer}):
+            # Named even if it is not expected: a workflow need not take the same path each time.
+            forecast += Forecast(models={model: run.models[model]})
+            if called[model]:
+                parts.append(_Part(side, target, Role.REVIEWER, model, by_the_step=True))
+    for part in parts:
         if part.model in run.models and (cases := [case for case in outlines if part.serves(case)]):
             history = await _history(app, run, outlines, part, cases, earlier)
-            if history.runs or not part.by_the_step:
-                usage, models = _predict(part, cases, history), {part.model: run.models[part.model]}
-                forecast += Forecast((usage,), models, frozenset(history.runs), guessed=not history.runs)
+            usage, models = _predict(part, cases, history), {part.model: run.models[part.model]}
+            forecast += Forecast((usage,), models, frozenset(history.runs), _is_much_guessed(part, cases, history))
     return forecast
 
 
-def _parts(run: RunStarted, earlier: Sequence[RunRow]) -> Iterator[_Part]:
+def _parts(run: RunStarted) -> Iterator[_Part]:
     for side, target in enumerate(run.sides or (None,)):
         if target and target.model and run.source is not Source.SUPPLIED:
             yield _Part(side, target, Role.AGENT, target.model)
@@ -77,23 +88,19 @@ def _parts(run: RunStarted, earlier: Sequence[RunRow]) -> Iterator[_Part]:
             yield _Part(side, target, Role.CALLER, run.caller)
         if run.reviewer:
             yield _Part(side, target, Role.REVIEWER, run.reviewer)
-        if target and target.connection:
-            alike = (each for each in earlier if target.connection in (s.connection for s in each.plan.sides))
-            for each in list(alike)[:1]:
-                scorers = {used.model for used in each.tally.usage if used.role is Role.REVIEWER}
-                for model in sorted(scorers - {run.reviewer or "", each.plan.reviewer or ""}):
-                    yield _Part(side, target, Role.REVIEWER, model, by_the_step=True)
+
+
+def _counterparts(part: _Part, then: RunStarted) -> list[_Part]:
+    if not part.by_the_step:
+        return [each for each in _parts(then) if each.role is part.role]
+    # Where the model was also the reviewer, its usage does not tell the two apart.
+    sides = enumerate(then.sides if part.model != then.reviewer else ())
+    return [part._replace(side=side, target=target) for side, target in sides if target.connection]
 
 
 def _precedents(part: _Part, earlier: Sequence[RunRow]) -> list[tuple[RunRow, _Part]]:
     """Where earlier runs had a model in this part. Those most like it come first, and among them the newest."""
-    found = [
-        (run, then)
-        for run in earlier
-        for then in _parts(run.plan, [run])
-        if (then.role, then.by_the_step) == (part.role, part.by_the_step)
-        and (then.model == part.model or not part.by_the_step)
-    ]
+    found = [(run, then) for run in earlier for then in _counterparts(part, run.plan)]
     return sorted(found, key=lambda each: _distance(part, each[1]))
 
 
@@ -140,11 +147,29 @@ async def _history(
             history.attempts += attempts
             history.calls += calls
             history.guessed_calls += attempts * guessed.calls
-            history.cached += cached
+            history.sent_by_case[case.fingerprint] += sent
+            history.cached_by_case[case.fingerprint] += cached
         unseen -= {theirs[index].fingerprint for index, *_ in usage}
         if enough and row.plan.full:
             break
     return history
+
+
+def _is_much_guessed(part: _Part, cases: Sequence[CaseOutline], history: _History) -> bool:
+    briefing, whole, unseen = briefing_tokens(part.target), 0.0, 0.0
+    for case in cases:
+        guessed = guess(part.role, case, briefing)
+        whole += (tokens := case.attempts * (guessed.input + guessed.output))
+        unseen += 0 if case.fingerprint in history.sent_by_case else tokens
+    return unseen > _MUCH_UNSEEN * whole
+
+
+def _cached_shares(cases: Sequence[CaseOutline], history: _History) -> Iterator[float]:
+    """A case's own, or else that of all the cases that were run."""
+    pooled = history.cached_by_case.total() / max(1, history.sent_by_case.total())
+    for case in cases:
+        sent = history.sent_by_case[case.fingerprint]
+        yield history.cached_by_case[case.fingerprint] / sent if sent else pooled
 
 
 def _predict(part: _Part, cases: Sequence[CaseOutline], history: _History) -> Usage:
@@ -153,11 +178,11 @@ def _predict(part: _Part, cases: Sequence[CaseOutline], history: _History) -> Us
     calls: float = sum(case.attempts * guessed.calls for case, guessed in guesses)
     if history.runs:
         sending, receiving = calibrate(history.sent, usual_slope=1), calibrate(history.received, usual_slope=0)
-        sent = sum(case.attempts * sending.predict(case.fingerprint, guessed.input) for case, guessed in guesses)
+        by_case = [case.attempts * sending.predict(case.fingerprint, guessed.input) for case, guessed in guesses]
         received = sum(
             case.attempts * receiving.predict(case.fingerprint, guess(part.role, case, 0).input) for case in cases
         )
-        cached = sent * history.cached / max(1, sum(sample.tokens for sample in history.sent))
+        sent, cached = sum(by_case), sum(map(mul, by_case, _cached_shares(cases, history)))
         calls *= history.calls / history.guessed_calls
     else:
         sent = sum(case.attempts * guessed.input for case, guessed in guesses)

@@ -15,10 +15,11 @@ from thrice.services.settings import Settings
 class Forecast:
     usage: tuple[Usage, ...] = ()
     models: Mapping[str, ModelTerms] = field(default_factory=dict)
+    """Those that may be sent text, whether or not they have usage."""
     calibrated_on: frozenset[str] = frozenset()
     """The ids of the earlier runs that it has learnt from."""
     guessed: bool = False
-    """Some of it has no earlier run behind it."""
+    """Some model has no earlier run behind it, or much of its work is on cases that none of those runs had."""
 
     @classmethod
     def of_calls(

@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 
 from support.money import priced, suite_of, using
+from support.scripted import completion
 from support.thrice_fixtures import thrice_at_work
 from thrice.services.operations.money import ESTIMATE
 from thrice.services.operations.results import GET_RUN
@@ -94,3 +95,27 @@ async def test_a_longer_prompt_raises_the_estimate_before_it_has_been_run(embedd
     async with thrice_at_work(embedded_settings | {"models": {"small": model}}) as ada:
         await ada.run(suite("Be brief."))
         assert error_of(await ada.run(suite("Be thorough. " * 1000))) < 0.1
+
+
+async def test_each_case_keeps_its_own_share_of_cached_tokens(embedded_settings, scripted):
+    def script(request):
+        cached = {"cached_tokens": 1000 if "Question 0" in request.text else 0}
+        return completion("ok", usage={"prompt_tokens": 1000, "completion_tokens": 0, "prompt_tokens_details": cached})
+
+    async with thrice_at_work(embedded_settings | {"models": {"small": priced(scripted, script=script)}}) as ada:
+        await ada.run(suite_of(3), only=["c0", "c1"])
+        cards = [await ada.call(ESTIMATE, {"suite_id": "s", "only": [case]}) for case in ("c0", "c1", "c2")]
+    assert [card.estimated for card in cards] == [Decimal("0.0005"), Decimal("0.002"), Decimal("0.00125")]
+
+
+async def test_an_estimate_that_is_much_for_unseen_cases_is_partly_calibrated(embedded_settings, scripted):
+    async with thrice_at_work(embedded_settings | {"models": {"small": priced(scripted)}}) as ada:
+
+        async def said(**fields):
+            return (await ada.call(ESTIMATE, {"suite_id": "s"} | fields)).sentences.calibration
+
+        await ada.run(suite_of(10), only=["c0"])
+        assert await said() == "Partly calibrated, on 1 earlier run; the rest is a guess."
+        assert await said(only=["c0"]) == "Calibrated on 1 earlier run."
+        await ada.run(suite_id="s", only=[f"c{number}" for number in range(1, 9)])
+        assert await said() == "Calibrated on 2 earlier runs."
