@@ -47,7 +47,8 @@ class RunRow:
         return conclude(self.plan, self.tally, ending, cause)
 
     def bill(self) -> Bill:
-        return bill(self.tally.usage, self.plan.models)
+        cut_off = self.finished.cut_off_usage if self.finished else ()
+        return bill([*self.tally.usage, *cut_off], self.plan.models)
 
 
 @cache

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from thrice.events.event import Recorded
-from thrice.events.ledger.costs import Bill, bill
+from thrice.events.ledger.costs import Bill, Usage, bill, merged
 from thrice.events.results.cases import CaseState, Mark, standing
 from thrice.events.results.conclusion import conclude
 from thrice.events.results.tally import Tally
@@ -33,10 +33,12 @@ class Scoreboard:
         self._tally.note(attempt)
         return True
 
-    def bill(self) -> Bill:
-        return bill(self._tally.usage, self._run.data.models)
+    def bill(self, finished: RunFinished) -> Bill:
+        return bill([*self._tally.usage, *finished.cut_off_usage], self._run.data.models)
 
-    def finish(self, ending: Ending, cause: Phrase | None, waivers: Iterable[Waiver]) -> RunFinished:
+    def finish(
+        self, ending: Ending, cause: Phrase | None, waivers: Iterable[Waiver], cut_off_usage: Iterable[Usage] = ()
+    ) -> RunFinished:
         run, covering = self._run.data, waivers_by_case(waivers, self._run)
         tally = Tally(first_troubles=self._tally.first_troubles)
         for case in self.cases:
@@ -54,4 +56,5 @@ class Scoreboard:
             meta=run.meta,
             ending=ending,
             cause=cause,
+            cut_off_usage=merged(cut_off_usage),
         )

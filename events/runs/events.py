@@ -142,3 +142,5 @@ class RunFinished(Event):
     meta: dict[str, Json]
     ending: Ending
     cause: Phrase | None = None
+    cut_off_usage: tuple[Usage, ...] = ()
+    """The answered calls of attempts that were in flight at the end, and are not stored. They are on the bill."""

@@ -1,5 +1,6 @@
 """One attempt from start to end: get its conversation, have it judged, and say what it used."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -7,7 +8,7 @@ from thrice.events.definitions.cases import Case
 from thrice.events.definitions.suites import Suite
 from thrice.events.definitions.transcripts import EndedBy, Message
 from thrice.events.event import Recorded
-from thrice.events.ledger.costs import Role, merged
+from thrice.events.ledger.costs import Role, Usage, merged
 from thrice.events.log.log import EventLog
 from thrice.events.log.streams import Streams
 from thrice.events.refusals import InvalidRequest
@@ -58,16 +59,22 @@ class Attempts:
         self._live = LiveConversations(
             run.tenant, run.data, suite, log=log, streams=streams, endpoints=endpoints, settings=settings
         )
+        self.cut_off: dict[tuple[int, int, int], list[Usage]] = {}
+        """What each cancelled attempt had used by then, by its side, case and number."""
 
     async def make(self, side: int, case_index: int, attempt: int) -> AttemptCompleted:
         """Raises `RunCannotGoOn`."""
         case = self._suite.cases[case_index]
         requester = Requester(self._tenant, Meter(), self._lane, case_index)
-        if self._earlier or case.stored_attempts:
-            dialogue, failure = await self._stored(side, case_index, attempt)
-        else:
-            dialogue, failure = await self._live.hold(requester, side, attempt)
-        return await self._conclude(requester, side, attempt, dialogue, failure)
+        try:
+            if self._earlier or case.stored_attempts:
+                dialogue, failure = await self._stored(side, case_index, attempt)
+            else:
+                dialogue, failure = await self._live.hold(requester, side, attempt)
+            return await self._conclude(requester, side, attempt, dialogue, failure)
+        except asyncio.CancelledError:
+            self.cut_off[side, case_index, attempt] = requester.meter.usage
+            raise
 
     async def judge_report(
         self,

@@ -55,7 +55,9 @@ class _Owner:
             run, suite, outlines, log=app.log, streams=app.streams, endpoints=app.endpoints, settings=app.settings
         )
         self._read_up_to = run.position
-        self._finished = False
+        self._finished: RunFinished | None = None
+        self._unconfirmed: list[AttemptCompleted] = []
+        """Attempts that were cut off on their way into the log."""
         self._halted = asyncio.Event()
         self._end: _End | None = None
         self._turns = asyncio.Semaphore(_BEGUN_AT_ONCE)
@@ -67,7 +69,8 @@ class _Owner:
             if self._end is None:
                 return False
             await self._finish(self._end)
-        await self._budget.settle(self._board.bill())
+        assert self._finished is not None
+        await self._budget.settle(self._board.bill(self._finished))
         return True
 
     async def _work(self) -> None:
@@ -102,7 +105,12 @@ class _Owner:
 
     async def _make_attempts(self, todo: Iterator[tuple[int, int, int]]) -> None:
         while not self._halted.is_set() and (place := next(todo, None)):
-            self._count(await self._store(await self._make(*place)))
+            attempt = await self._make(*place)
+            try:
+                self._count(await self._store(attempt))
+            except asyncio.CancelledError:
+                self._unconfirmed.append(attempt)
+                raise
             await self._check_progress()
             if self._app.serving:
                 await self._give_way()
@@ -164,7 +172,7 @@ class _Owner:
             async for events in batches:
                 for recorded in events:
                     if holds(recorded, RunFinished):
-                        self._finished = True
+                        self._finished = recorded.data
                         return
                     self._take_in(recorded)
                     self._read_up_to = recorded.position
@@ -197,14 +205,21 @@ class _Owner:
 
     async def _finish(self, end: _End) -> None:
         tenant = self._run.tenant
+        # Billing these as cut off would bill twice any whose write lands after all.
+        for attempt in self._unconfirmed:
+            with suppress(Taken):
+                await self._app.log.append(tenant, attempt.subject, attempt, SYSTEM)
         if not self._board.is_complete:
             await self._read_log()
         if self._board.is_complete and end.ending is not Ending.ABORTED:
             end = _End(Ending.COMPLETED)
         reviews = await self._app.streams.state(tenant, reviews_of(self._plan.suite_id))
-        finished = self._board.finish(*end, reviews.waivers.values())
+        # An attempt that an earlier owner has stored meanwhile is billed as that one.
+        cut_off = [line for place in self._missing_attempts() for line in self._attempts.cut_off.get(place, ())]
+        finished = self._board.finish(*end, reviews.waivers.values(), cut_off)
         try:
             await self._app.log.append(tenant, finished_subject(self._plan.run_id), finished, SYSTEM)
+            self._finished = finished
         except Taken:
             # Another owner ended the run, and what this one stored after that is not on the bill.
             self._board, self._read_up_to = Scoreboard(self._run, self._outlines), self._run.position
