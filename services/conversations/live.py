@@ -1,7 +1,8 @@
 """Puts a case to a target: sets up the caller, the agent and the tools, and starts over when a connection breaks."""
 
+import asyncio
 import os
-from dataclasses import replace
+from contextlib import suppress
 from functools import cached_property, partial
 
 from thrice.events.definitions.cases import Case
@@ -10,7 +11,7 @@ from thrice.events.definitions.targets import Target
 from thrice.events.ledger.costs import Role
 from thrice.events.log.log import EventLog
 from thrice.events.log.streams import Streams
-from thrice.events.refusals import InvalidRequest
+from thrice.events.refusals import InvalidRequest, Unavailable
 from thrice.events.runs.events import StepRecorded
 from thrice.events.runs.plans import RunStarted, ToolMode
 from thrice.events.runs.steps import step_notes
@@ -58,7 +59,6 @@ class LiveConversations:
     async def hold(self, requester: Requester, side: int, attempt: int) -> tuple[Dialogue, CallFailed | None]:
         """The last conversation that was started and, if it broke off, why."""
         case, target = self._suite.cases[requester.case_index], self._run.sides[side]
-        requester = replace(requester, cases=self._run.cases)
         try:
             tools = self._tools(requester, case, target)
             speaker = self._speaker(requester, case, attempt)
@@ -86,6 +86,13 @@ class LiveConversations:
                 starts_over = True
             except CallFailed as failed:
                 failure = blamed_on("target", failed)
+            except asyncio.CancelledError:
+                if line:
+                    # What the step has used so far is billed too.
+                    with suppress(Unavailable, TimeoutError):
+                        async with asyncio.timeout(1):
+                            await self._take_step_notes(dialogue, conversation_id, requester)
+                raise
             if line:
                 await self._take_step_notes(dialogue, conversation_id, requester)
             if not starts_over:

@@ -65,7 +65,7 @@ class Attempts:
     async def make(self, side: int, case_index: int, attempt: int) -> AttemptCompleted:
         """Raises `RunCannotGoOn`."""
         case = self._suite.cases[case_index]
-        requester = Requester(self._tenant, Meter(), self._lane, case_index)
+        requester = Requester(self._tenant, Meter(), self._lane, case_index, self._run.cases)
         try:
             if self._earlier or case.stored_attempts:
                 dialogue, failure = await self._stored(side, case_index, attempt)
@@ -99,7 +99,7 @@ class Attempts:
             dialogue.take(case, messages, steps, self._run.flow)
         except CallFailed as failed:
             failure = failed
-        requester = Requester(self._tenant, Meter(), self._lane, case_index)
+        requester = Requester(self._tenant, Meter(), self._lane, case_index, self._run.cases)
         return await self._conclude(requester, CANDIDATE, attempt, dialogue, failure)
 
     @cached_property

@@ -1,3 +1,4 @@
+import asyncio
 from decimal import Decimal
 
 import thrice
@@ -5,6 +6,9 @@ from support.money import priced, suite_of, using
 from support.scripted import completion
 from support.thrice_fixtures import thrice_at_work
 from thrice.services.operations.money import ESTIMATE
+from thrice.services.operations.results import LIST_RUNS
+from thrice.services.operations.runs import STOP_RUN
+from thrice.services.orchestrator import owner
 
 SCORE = '{"reason": "Fine", "score": 5}'
 SUITE = suite_of(2, target="agent:flow", targets=[{"ref": "agent:flow", "connection": "flow"}])
@@ -66,3 +70,23 @@ async def test_a_model_that_a_full_run_did_without_is_named_but_not_counted(embe
         await ada.run(suite_id="s")
         card = await ada.call(ESTIMATE, {"suite_id": "s", "only": ["c0"]})
     assert (card.providers, card.estimated) == (["Acme AI"], Decimal("0.01"))
+
+
+async def test_the_steps_calls_are_billed_when_a_stop_cuts_their_conversation_off(
+    embedded_settings, scripted, monkeypatch
+):
+    monkeypatch.setattr(owner, "DRAIN_S", 0.05)
+    scored = asyncio.Event()
+
+    class Hanging(Workflow):
+        async def reply(self, request):
+            await super().reply(request)
+            scored.set()
+            await asyncio.Future()
+
+    async with at_work(embedded_settings, scripted, workflow=Hanging()) as ada:
+        running = asyncio.create_task(ada.run(SUITE, only=["c0"]))
+        await scored.wait()
+        (run,) = (await ada.call(LIST_RUNS, {})).items
+        await ada.call(STOP_RUN, {"run_id": run.run_id})
+        assert (await running).cost.billed == Decimal("0.01")
