@@ -3,10 +3,12 @@ import pty
 import re
 import signal
 import subprocess
-from contextlib import suppress
+import sys
+from pathlib import Path
 
 import pytest
 
+from support.faults import until
 from support.money import suite_of, using
 from support.scripted import completion
 from support.thrice_fixtures import THRICE
@@ -50,6 +52,7 @@ def test_a_model_that_reports_no_usage_is_not_called_unpriced(paying, scripted):
     assert re.search(r"\$[\d.]+ · unknown +small left out its usage", report)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the state of a process in /proc")
 def test_ctrl_c_at_the_question_cancels_at_once(paying, scripted):
     keyboard, terminal = pty.openpty()
     streams = {"stdin": terminal, "stderr": terminal, "stdout": subprocess.DEVNULL}
@@ -58,10 +61,8 @@ def test_ctrl_c_at_the_question_cancels_at_once(paying, scripted):
         shown = b""
         while b"Go ahead?" not in shown:
             shown += os.read(keyboard, 1000)
-        process.send_signal(signal.SIGINT)
         # Python holds back a signal that falls between the question and the wait for its answer.
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(10)
+        until(lambda: "(sleeping)" in Path(f"/proc/{process.pid}/status").read_text())
         process.send_signal(signal.SIGINT)
         try:
             assert (process.wait(30), scripted.requests) == (2, [])
