@@ -7,6 +7,7 @@ import pytest
 
 from support.faults import ATTEMPTS, CALL, CREDIT, IN_FLIGHT, suite
 from support.thrice_fixtures import thrice_at_work
+from support.waiting import until
 from thrice.events.event import SYSTEM
 from thrice.events.results.scoreboard import Scoreboard
 from thrice.events.runs.events import Ending, finished_subject, started_subject
@@ -14,12 +15,6 @@ from thrice.events.runs.plans import RunStarted
 from thrice.services.billing.reservations import ledger_of
 from thrice.services.operations.money import CREDIT_BALANCE
 from thrice.services.operations.runs import START_RUN
-
-
-async def eventually(condition):
-    async with asyncio.timeout(60):
-        while not await condition():
-            await asyncio.sleep(0.01)
 
 
 async def halfway(user, target):
@@ -35,7 +30,7 @@ async def bill_of(user):
     async def is_settled():
         return not (await ledger_of(user.app, "acme")).reservations
 
-    await eventually(is_settled)
+    await until(is_settled)
     return CREDIT - (await ledger_of(user.app, "acme")).balance
 
 
@@ -63,7 +58,7 @@ async def test_a_service_keeps_the_attempts_that_a_full_disk_refuses(settings, p
         user.app.log.query("PRAGMA max_page_count = 1")
         paid_target.padding = "." * 20_000
         paid_target.go_on()
-        await eventually(all_were_refused)
+        await until(all_were_refused)
         assert "disk is full" in caplog.text
         user.app.log.query("PRAGMA max_page_count = 1000000")
         assert await bill_of(user) == ATTEMPTS * CALL

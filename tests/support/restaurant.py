@@ -3,8 +3,6 @@
 It books any party, until the step `details` tells it to refuse large ones, or everyone.
 """
 
-import asyncio
-
 from support.money import PRICE
 from support.scripted import in_turn, tool_call
 
@@ -75,10 +73,3 @@ def models(scripted, assistant):
         name: {"url": scripted.model(name, script), "price": PRICE, "retries": 0} for name, script in scripts.items()
     }
     return {"models": tables, "caller": "caller", "reviewer": "reviewer", "assistant": "assistant"}
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not (met := await condition()):
-            await asyncio.sleep(0.01)
-    return met

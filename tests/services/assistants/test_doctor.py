@@ -2,9 +2,10 @@ import asyncio
 
 import pytest
 
-from support.restaurant import DRAFT, GOOD, HARSH, IDLE, INSTRUCTIONS, agent, models, rewrites, suite, target, until
+from support.restaurant import DRAFT, GOOD, HARSH, IDLE, INSTRUCTIONS, agent, models, rewrites, suite, target
 from support.scripted import completion, failure, in_turn
 from support.thrice_fixtures import thrice_at_work
+from support.waiting import until
 from thrice.events.refusals import Conflict, Forbidden, InvalidRequest, NotFound
 from thrice.services.operations.assistants import ACCEPT_PROPOSAL, GET_PROPOSAL, PROPOSE_FIX
 from thrice.services.operations.client import LocalClient

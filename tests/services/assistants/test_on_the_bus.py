@@ -1,7 +1,8 @@
 from support.doors import ADMIN, PATIENCE_S, Http, on_the_bus
-from support.restaurant import COMPLAINT, DRAFT, GOOD, models, rewrites, suite, until
+from support.restaurant import COMPLAINT, DRAFT, GOOD, models, rewrites, suite
 from support.scripted import in_turn
 from support.service_fixtures import serving
+from support.waiting import until
 from thrice.events.event import of_type
 from thrice.events.ledger.events import BillSettled
 

@@ -5,9 +5,10 @@ from decimal import Decimal
 
 import pytest
 
-from support.restaurant import COMPLAINT, DRAFT, GOOD, HARSH, agent, models, rewrites, suite, until
+from support.restaurant import COMPLAINT, DRAFT, GOOD, HARSH, agent, models, rewrites, suite
 from support.scripted import completion
 from support.thrice_fixtures import thrice_at_work
+from support.waiting import until
 from thrice.events.refusals import InsufficientBalance, InvalidRequest
 from thrice.services.assistants import proposals
 from thrice.services.operations.assistants import GET_PROPOSAL, PROPOSE_FIX

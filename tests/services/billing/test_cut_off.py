@@ -7,6 +7,7 @@ import pytest
 
 from support.money import priced, suite_of, using
 from support.thrice_fixtures import thrice_at_work
+from support.waiting import until
 from thrice.events.ledger.stream import LEDGER
 from thrice.events.log.jobs import Job
 from thrice.events.refusals import Unavailable
@@ -22,10 +23,11 @@ STUCK = {"caller": {"script": ["One", "Two", "Hang"]}}
 SUITE = suite_of() | {"cases": [STUCK | {"id": "a"}, STUCK | {"id": "b"}, {"id": "c", "input": "Last"}]}
 
 
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():
-            await asyncio.sleep(0.01)
+async def until_asked(scripted, times):
+    async def has_been():
+        return len(scripted.requests) == times
+
+    await until(has_been, patience_s=30)
 
 
 @pytest.fixture
@@ -36,7 +38,7 @@ async def ada(store_settings, scripted, monkeypatch):
         if request.last_text == "Hang":
             await asyncio.Future()
         if request.last_text == "Last":
-            await until(lambda: len(scripted.requests) == 7)
+            await until_asked(scripted, 7)
         return using(1000, 1000)
 
     monkeypatch.setattr(owner, "DRAIN_S", 0.05)
@@ -72,7 +74,7 @@ async def test_so_does_a_deadline(ada, scripted, monkeypatch):
     watch = owner._Owner._watch_the_clock
 
     async def watch_once_both_hang(self):
-        await until(lambda: len(scripted.requests) == 6)
+        await until_asked(scripted, 6)
         await watch(self)
 
     monkeypatch.setattr(owner._Owner, "_watch_the_clock", watch_once_both_hang)
@@ -93,7 +95,7 @@ async def test_so_does_a_stop_though_the_next_owner_has_to_settle(ada, scripted)
     ada.app.log.append = append_and_fail_at_the_end
     job = await start(ada, SUITE | {"cases": SUITE["cases"][:2]})
     first_owner = asyncio.create_task(carry_run(ada.app, job))
-    await until(lambda: len(scripted.requests) == 6)
+    await until_asked(scripted, 6)
     await ada.call(STOP_RUN, {"run_id": job.id})
     with pytest.raises(Unavailable):
         await first_owner

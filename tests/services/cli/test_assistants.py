@@ -8,6 +8,7 @@ from support import restaurant
 from support.restaurant import COMPLAINT, GOOD, HARSH, rewrites, suite
 from support.scripted import in_turn
 from support.service_fixtures import serving
+from support.waiting import until
 
 
 @pytest.fixture
@@ -75,7 +76,7 @@ def test_a_moment_is_answered_and_kept_and_one_that_cannot_be_kept_costs_nothing
 async def test_an_interrupted_fix_says_how_to_go_on_and_is_not_started_twice(failed, scripted):
     scripted.model("assistant", in_turn(lambda _: asyncio.Event().wait(), rewrites(GOOD)))
     with failed.start("fix", "last", "large") as process:
-        await restaurant.until(lambda: asyncio.to_thread(scripted.requests_to, "assistant"))
+        await until(lambda: asyncio.to_thread(scripted.requests_to, "assistant"))
         process.send_signal(signal.SIGINT)
         proposal_id, _, cure = process.communicate(timeout=60)[1].strip().partition(" ")
     assert cure == "is paused. Give the same command to go on."
