@@ -16,7 +16,7 @@ from thrice.projections.run import RunRow
 from thrice.services.app import App
 from thrice.services.billing.calibration import Sample, calibrate
 from thrice.services.billing.forecasts import Forecast
-from thrice.services.billing.guesses import briefing_tokens, guess
+from thrice.services.billing.guesses import Guess, briefing_tokens, guess
 from thrice.services.billing.step_models import called_by_the_step
 
 _ENOUGH_RUNS = 5
@@ -75,8 +75,10 @@ async def forecast_run(
     for part in parts:
         if part.model in run.models and (cases := [case for case in outlines if part.serves(case)]):
             history = await _history(app, run, outlines, part, cases, earlier)
-            usage, models = _predict(part, cases, history), {part.model: run.models[part.model]}
-            forecast += Forecast((usage,), models, frozenset(history.runs), _is_much_guessed(part, cases, history))
+            briefing = briefing_tokens(part.target)
+            guesses = [(case, guess(part.role, case, briefing)) for case in cases]
+            usage, models = _predict(part, guesses, history), {part.model: run.models[part.model]}
+            forecast += Forecast((usage,), models, frozenset(history.runs), _is_much_guessed(guesses, history))
     return forecast
 
 
@@ -155,10 +157,9 @@ async def _history(
     return history
 
 
-def _is_much_guessed(part: _Part, cases: Sequence[CaseOutline], history: _History) -> bool:
-    briefing, whole, unseen = briefing_tokens(part.target), 0.0, 0.0
-    for case in cases:
-        guessed = guess(part.role, case, briefing)
+def _is_much_guessed(guesses: Sequence[tuple[CaseOutline, Guess]], history: _History) -> bool:
+    whole = unseen = 0.0
+    for case, guessed in guesses:
         whole += (tokens := case.attempts * (guessed.input + guessed.output))
         unseen += 0 if case.fingerprint in history.sent_by_case else tokens
     return unseen > _MUCH_UNSEEN * whole
@@ -172,9 +173,8 @@ def _cached_shares(cases: Sequence[CaseOutline], history: _History) -> Iterator[
         yield history.cached_by_case[case.fingerprint] / sent if sent else pooled
 
 
-def _predict(part: _Part, cases: Sequence[CaseOutline], history: _History) -> Usage:
-    briefing = briefing_tokens(part.target)
-    guesses = [(case, guess(part.role, case, briefing)) for case in cases]
+def _predict(part: _Part, guesses: Sequence[tuple[CaseOutline, Guess]], history: _History) -> Usage:
+    cases = [case for case, _ in guesses]
     calls: float = sum(case.attempts * guessed.calls for case, guessed in guesses)
     if history.runs:
         sending, receiving = calibrate(history.sent, usual_slope=1), calibrate(history.received, usual_slope=0)
