@@ -65,7 +65,7 @@ class Attempts:
     async def make(self, side: int, case_index: int, attempt: int) -> AttemptCompleted:
         """Raises `RunCannotGoOn`."""
         case = self._suite.cases[case_index]
-        requester = Requester(self._tenant, Meter(), self._lane, case_index, self._run.cases)
+        requester = self._requester(case_index)
         try:
             if self._earlier or case.stored_attempts:
                 dialogue, failure = await self._stored(side, case_index, attempt)
@@ -99,8 +99,11 @@ class Attempts:
             dialogue.take(case, messages, steps, self._run.flow)
         except CallFailed as failed:
             failure = failed
-        requester = Requester(self._tenant, Meter(), self._lane, case_index, self._run.cases)
+        requester = self._requester(case_index)
         return await self._conclude(requester, CANDIDATE, attempt, dialogue, failure)
+
+    def _requester(self, case_index: int) -> Requester:
+        return Requester(self._tenant, Meter(), self._lane, case_index, self._run.cases)
 
     @cached_property
     def _judge(self) -> Judge:

@@ -41,12 +41,11 @@ def choose_cases(suite: Suite, command: StartRun, earlier: Earlier | None) -> tu
         if chosen and written.id not in chosen:
             continue
         counterpart = counterparts.get(index)
+        supplied = command.outputs[index] if index < len(command.outputs) else None
         if earlier and counterpart is not None:
             judged = earlier.suite.cases[counterpart]
             case = _with_output(written, judged.output, judged.recorded)
-        elif (
-            supplied := command.outputs[index] if index < len(command.outputs) else None
-        ) is not None or command.fresh:
+        elif supplied is not None or command.fresh:
             case = _with_output(written, supplied, ())
         else:
             case = _with_output(written, written.output, written.recorded)
