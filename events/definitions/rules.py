@@ -12,8 +12,9 @@ from thrice.events.parsing import ProblemAt, suggestion
 from thrice.events.values import Frozen, Json, Name, content_fingerprint
 
 ENDS_IN_TIME = "ends-in-time"
-HELD_WHOLE = "held-whole"
 """The id of the built-in rule that a conversation fails by reaching its limit."""
+HELD_WHOLE = "held-whole"
+"""The id of the built-in rule that is undecided when a conversation broke off."""
 
 Words = Annotated[str, StringConstraints(min_length=1)]
 Pattern = Annotated[Words, AfterValidator(check_pattern)]
